@@ -223,7 +223,7 @@ if [ ${#stages[@]} = 0 ]; then
     [ "${WEFT_TEST_FULL-}" != 1 ] || stages+=("${full_stages[@]}")
 fi
 
-if contrib/install-deps.sh --check && quietly ./autogen.sh; then
+if contrib/install-deps.sh build check && quietly ./autogen.sh; then
     for stage in "${stages[@]}"; do
         if declare -F "ahead_$stage" >/dev/null; then
             start_ahead "$stage"

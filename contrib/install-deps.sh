@@ -1,25 +1,23 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
-# Installs the Debian packages that Weft needs to be built and, with --check, linted and tested.
+# Installs the Debian packages that the named files of contrib/deps list; by default, build.txt's.
 set -euo pipefail
 
-packages=(autoconf autoconf-archive automake g++ ibverbs-providers jq libcli11-dev libfmt-dev
-    libibverbs-dev libinih-dev libltdl-dev libnuma-dev librdmacm-dev libtool make nlohmann-json3-dev
-    pkgconf)
-case $(uname -m) in
-x86_64 | aarch64 | ppc64le) packages+=(libpmem-dev) ;;
-esac
-case ${1-} in
-'') ;;
---check)
-    packages+=(clang clang-format clang-tidy iproute2 libcmocka-dev nftables procps shellcheck)
-    packages+=(libjemalloc2)
-    ;;
-*)
-    echo "usage: $0 [--check]" >&2
-    exit 2
-    ;;
-esac
+lists=$(dirname "$0")/deps
+architecture=$(dpkg --print-architecture 2>/dev/null || true)
+packages=()
+for group in "${@:-build}"; do
+    if [ ! -f "$lists/$group.txt" ]; then
+        echo "usage: $0 [GROUP...]" >&2
+        echo "Groups: $(basename --suffix=.txt "$lists"/*.txt | paste -sd' ')" >&2
+        exit 2
+    fi
+    while read -r package only; do
+        if [[ $package == [a-z0-9]* && ($only != \[* || $only == *"$architecture"*) ]]; then
+            packages+=("$package")
+        fi
+    done <"$lists/$group.txt"
+done
 
 if ! command -v apt-get >/dev/null; then
     echo "There is no apt here. Make sure that you have the likes of: ${packages[*]}" >&2
