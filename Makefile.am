@@ -54,6 +54,7 @@ include tests/memory/Makefile.inc
 include tests/sim/Makefile.inc
 include tests/network/Makefile.inc
 include tests/rdma/Makefile.inc
+include tests/adapters/Makefile.inc
 
 AM_TESTS_ENVIRONMENT = \
 	export abs_top_builddir='$(abs_top_builddir)' abs_top_srcdir='$(abs_top_srcdir)' CC='$(CC)';
