@@ -59,6 +59,10 @@ for WEFT_TRANSPORTS in $available; do
     done
 done
 
+# One thread of the two meets the fault, and the other must give up its endless run.
+run 1 --local --json --validate --threads 2 --size 1000 --iterations 100G
+expect_error 'byte 777'
+
 PERF_PEER_SETTING=WEFT_LOG_LEVEL=loud run 1 --local --json
 expect_error 'peer exited with status 1'
 grep -q 'the peer cannot start: .*WEFT_LOG_LEVEL' "$err" || fail "the peer's reason is missing"

@@ -2,6 +2,7 @@
 // Linked into a copy of weft-perf with `--wrap`, so that message 3 of every test goes wrong.
 #include <weft/weft.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdlib>
 #include <unistd.h>
@@ -15,7 +16,7 @@ constexpr unsigned spoiled_message = 3;
 const pid_t first_process = getpid();
 
 bool is_due(std::size_t length = payload_size) {
-    static unsigned messages = 0;
+    static std::atomic<unsigned> messages = 0;
     return length == payload_size && messages++ == spoiled_message;
 }
 

@@ -117,9 +117,20 @@ void remapping_takes_turns_between_the_allocator_and_mmap(void **state) {
 }
 
 void a_plan_survives_the_wire(void **) {
-    const Plan sent{3, Memory::registered, true, false, 4096, 1000, 10, 32, Protocol::eager};
+    const Plan sent{3,  Memory::registered, true, false, 4096, 1000,    10,
+                    32, Protocol::eager,    true, false, true, 1 << 20, 3};
     const bool same = Plan::unpack(sent.pack().bytes()) == sent;
     assert_true(same);
+}
+
+void rotating_buffers_cover_the_bytes_and_the_window_without_sharing_a_line(void **) {
+    Plan plan{.size = 65, .iterations = 100, .window = 8, .rotate = 12801};
+    assert_int_equal(plan.stride(), 128);
+    assert_int_equal(plan.places(), 101);
+    plan.rotate = 1;
+    assert_int_equal(plan.places(), 8);
+    plan.size = 0;
+    assert_int_equal(plan.stride(), 64);
 }
 
 void the_server_refuses_a_plan_that_it_cannot_run(void **) {
@@ -131,8 +142,10 @@ void the_server_refuses_a_plan_that_it_cannot_run(void **) {
     assert_true(refused("does not know", Plan{.protocol = Protocol{3}}));
     assert_true(refused("--size", Plan{.size = UINT64_MAX}));
     assert_true(refused("--window", Plan{.window = 0}));
+    assert_true(refused("--threads", Plan{.threads = 0}));
+    assert_true(refused("--rotate", Plan{.rotate = UINT64_MAX}));
     assert_true(refused("4 or 8", Plan{.test_index = tests.size() - 1}));
-    assert_true(fails_with("version", [] { Plan::unpack(Plan().pack().bytes().first(39)); }));
+    assert_true(fails_with("version", [] { Plan::unpack(Plan().pack().bytes().first(55)); }));
     assert_true(fails_with("version", [] { Plan::unpack(Payload{}); }));
 }
 
@@ -150,6 +163,7 @@ int main() {
         cmocka_unit_test(quantiles_are_close_at_every_magnitude),
         cmocka_unit_test_prestate(remapping_takes_turns_between_the_allocator_and_mmap, &buffer),
         cmocka_unit_test(a_plan_survives_the_wire),
+        cmocka_unit_test(rotating_buffers_cover_the_bytes_and_the_window_without_sharing_a_line),
         cmocka_unit_test(the_server_refuses_a_plan_that_it_cannot_run),
     };
     return cmocka_run_group_tests(cases, nullptr, nullptr);

@@ -25,6 +25,7 @@ grep -qx tcp <<<"$available" || exit 77 # Nothing else can listen.
 best=${available%%$'\n'*}
 
 measure 127.0.0.1 "$best" --test tag_lat
+measure 127.0.0.1 "$best" --test am_bw --threads 2 --thread-safe --validate
 if has_ipv6; then
     measure '[::1]' "$best" --test get_bw --size 100K --validate
 fi

@@ -21,6 +21,14 @@ measure_sizes() {
     measure "$test" 0
     measure "$test" 300000
     measure "$test" 300000 --validate --remap --memory registered
+    measure "$test" 1000 --validate --rotate 7K --threads 2 --sleep
+    measure "$test" 300000 --touch --rotate 2M
+    if [[ $full ]]; then
+        measure "$test" 0 --touch --rotate 1K
+        measure "$test" 100 --touch --thread-safe
+        measure "$test" 100 --rotate 1K
+        WEFT_WAIT_SPIN=0us measure "$test" 300000 --sleep
+    fi
     if [[ $test == put_* || $test == get_* || $full ]]; then
         measure "$test" 8 --remap # Without --validate these take another path.
     fi
@@ -52,7 +60,7 @@ jq --compact-output '
     select(.asked as $asked | .result
         | [.test, .size, .iterations, .transports] == $asked
           and .latency_us > 0 and .p50_us > 0 and .p50_us <= .p99_us
-          and (.messages_per_s * .latency_us | near(1e6))
+          and (.messages_per_s * .latency_us / .threads | near(1e6))
           and (.mib_per_s as $mib | .messages_per_s * .size / 1048576 | near($mib))
         | not)' "$scratch/results" >"$out"
 [[ ! -s $out ]] || fail "these results are wrong"

@@ -26,6 +26,11 @@ refused --iterations --local --iterations 0
 refused --window --local --test tag_bw --window 0
 refused --window --local --test tag_bw --window 1M
 refused --cpus --local --cpus 0
+refused --cpus --local --threads 2 --cpus 0,0
+refused --threads --local --threads 0
+refused --threads --local --threads 257
+refused --rotate --local --rotate 1M --remap
+refused atomics --local --test fadd_lat --touch
 refused 'CPU 99999' --local --cpus 99999,99999
 WEFT_TRANSPORTS=smh refused smh --local
 WEFT_LOG_LEVEL=loud refused WEFT_LOG_LEVEL --local
@@ -42,6 +47,10 @@ expect_json '[.size, .window] == [8, 1]'
 
 # Both sides can share one CPU.
 cpu=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
+refused 'CPU 99999' --local --threads 2 --cpus "$cpu,99999,$cpu,$cpu"
+run 0 --local --json --threads 2 --cpus "$cpu,$cpu,$cpu,$cpu" --iterations 10 --touch --rotate 1K \
+    --thread-safe --sleep
+expect_json '[.threads, .touch, .rotate, .thread_safe, .sleep] == [2, true, 1024, true, true]'
 run 0 --local --cpus "$cpu,$cpu" --iterations 10
 { read -r heading && read -r row; } <"$out"
 before_size=${heading%%bytes*}

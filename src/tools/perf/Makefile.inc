@@ -46,5 +46,8 @@ weft_perf_SOURCES = \
 	src/tools/perf/settle.hpp \
 	src/tools/perf/targets.cpp \
 	src/tools/perf/targets.hpp \
+	src/tools/perf/team.cpp \
+	src/tools/perf/team.hpp \
+	src/tools/perf/touch.hpp \
 	src/tools/perf/window.cpp \
 	src/tools/perf/window.hpp

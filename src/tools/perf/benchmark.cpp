@@ -101,8 +101,11 @@ std::unique_ptr<Benchmark> make_loops(const Role &role) {
 
 template <class Window> std::unique_ptr<Benchmark> make_put(const Role &role) {
     using enum Shape;
-    // An empty put has no byte to watch, and its last byte says nothing about the others.
-    if (role.plan.validate || (role.ping_pong() && role.plan.size == 0)) {
+    const Plan &plan = role.plan;
+    // An empty put has no byte to watch. A last byte says nothing about the others, and wakes no
+    // one.
+    const bool can_watch = plan.size != 0 && plan.rotate == 0 && !plan.sleep;
+    if (plan.validate || plan.touch || (role.ping_pong() && !can_watch)) {
         return make_loops<NotifiedPutChannel<Window>, ping_pong, bandwidth>(role);
     }
     return role.ping_pong() ? make_loops<PolledPutChannel<Window>, ping_pong>(role)
@@ -133,7 +136,7 @@ template <class Window, Channel Am> std::unique_ptr<Benchmark> make_with(const R
 } // namespace
 
 std::unique_ptr<Benchmark> make_benchmark(const Role &role) {
-    return role.plan.separate_buffers() ? make_with<SlottedWindow, CopyingAmChannel>(role)
+    return role.plan.separate_buffers() ? make_with<SlottedWindow, KeepingAmChannel>(role)
                                         : make_with<SharedWindow, CountingAmChannel>(role);
 }
 

@@ -106,7 +106,7 @@ private:
 };
 
 /// The child's whole life. It starts only once the parent has, so a bad setting is reported once.
-int serve_parent(pid_t parent, const AddressPipe &pipe) noexcept {
+int serve_parent(pid_t parent, const AddressPipe &pipe, Cpus cpus) noexcept {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     bool connected = false;
     try {
@@ -118,7 +118,7 @@ int serve_parent(pid_t parent, const AddressPipe &pipe) noexcept {
         session.connect(address);
         pipe.send(session.address());
         connected = true;
-        run_server(session);
+        run_server(session, cpus);
         return EXIT_SUCCESS;
     } catch (const std::exception &error) {
         if (!connected) { // Later failures reach the parent over the endpoint.
@@ -141,13 +141,13 @@ Result run_local(const Options &options) {
     }
     pipe.take_end(pid == 0 ? Side::server : Side::client);
     if (pid == 0) {
-        std::exit(serve_parent(parent, pipe));
+        std::exit(serve_parent(parent, pipe, options.cpus));
     }
 
     Child child(pid);
     if (!options.cpus.empty()) {
-        pin(parent, options.cpus.at(0));
-        pin(pid, options.cpus.at(1));
+        pin(parent, options.cpus.front());
+        pin(pid, options.cpus.back());
     }
     Session session;
     pipe.send(session.address());
@@ -157,7 +157,7 @@ Result run_local(const Options &options) {
         throw Error(WEFT_ERR_PEER_LOST, "the peer sent no address");
     }
     session.connect(address);
-    Result result = run_client(session, options.plan, !options.json);
+    Result result = run_client(session, options.plan, options.cpus, !options.json);
     child.join();
     return result;
 }

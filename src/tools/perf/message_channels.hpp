@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tools/perf/channel.hpp"
+#include "tools/perf/touch.hpp"
 
 #include <deque>
 
@@ -110,13 +111,20 @@ private:
     }
 };
 
-/// The handler keeps each message until a slot is free, and then the payload moves there.
-class CopyingAmChannel : public AmChannel<SlottedWindow> {
+/// The handler keeps a message until a slot is free, and then the payload moves there. Unless the
+/// buffers are under test, a payload that came with its message is used where it lies instead.
+class KeepingAmChannel : public AmChannel<SlottedWindow> {
 public:
-    explicit CopyingAmChannel(const Role &role) : AmChannel(role, on_message, this) {}
+    explicit KeepingAmChannel(const Role &role)
+        : AmChannel(role, on_message, this), in_place_(!role.plan.validate && !role.plan.remap),
+          touch_(role.plan.touch) {}
 
     void respond() {
-        session_.until([this] { return !kept_.empty(); });
+        session_.until([this] { return used_in_place_ != 0 || !kept_.empty(); });
+        if (used_in_place_ != 0) {
+            --used_in_place_;
+            return;
+        }
         receives_.start([this](std::byte *buffer, const weft_op_t *op) {
             return weft_am_receive(kept_.front().get(), buffer, size_, op);
         });
@@ -125,7 +133,12 @@ public:
 
 private:
     static void on_message(void *user_data, const weft_am_t *am) {
-        auto &self = *static_cast<CopyingAmChannel *>(user_data);
+        auto &self = *static_cast<KeepingAmChannel *>(user_data);
+        if (self.in_place_ && am->data != nullptr) {
+            read_payload(bytes_at(am->data, self.touch_ ? am->length : 0));
+            ++self.used_in_place_;
+            return;
+        }
         try {
             self.kept_.push_back(tools::create<tools::KeptMessage>(weft_am_keep, am));
         } catch (const std::exception &) {
@@ -133,6 +146,9 @@ private:
         }
     }
 
+    bool in_place_;
+    bool touch_;
+    std::uint64_t used_in_place_ = 0; ///< Messages that no respond() has answered for yet.
     std::deque<tools::KeptMessage> kept_;
 };
 

@@ -28,6 +28,9 @@ void Meter::checkpoint() {
     checkpoint_due_ = lap_began_ + checkpoint_ticks;
     // A loop over mapped memory never waits, and would not otherwise notice that the peer has died.
     session_.poll();
+    if (phase_.abandoned != nullptr && *phase_.abandoned) {
+        throw Error(WEFT_ERR_CANCELED, "another thread has failed");
+    }
     if (!phase_.show_progress) {
         return;
     }
@@ -37,10 +40,6 @@ void Meter::checkpoint() {
         fmt::print(stderr, "{}: {:3}% ({} of {} iterations)\n", phase_.name,
                    done * 100 / phase_.iterations, done, phase_.iterations);
     }
-}
-
-Meter::Microseconds Meter::mean() const {
-    return Microseconds(stopped_.time - started_.time) / static_cast<double>(phase_.iterations);
 }
 
 Meter::Microseconds Meter::quantile(double fraction) const {

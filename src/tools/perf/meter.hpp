@@ -5,6 +5,7 @@
 #include "tools/perf/histogram.hpp"
 #include "tools/perf/session.hpp"
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <string_view>
@@ -26,6 +27,7 @@ inline std::uint64_t read_ticks() {
 
 class Meter {
 public:
+    using Clock = std::chrono::steady_clock;
     using Microseconds = std::chrono::duration<double, std::micro>;
 
     struct Phase {
@@ -33,6 +35,7 @@ public:
         std::uint64_t iterations;
         std::uint64_t lap_length; ///< In iterations; at most all of them.
         bool show_progress;
+        const std::atomic<bool> *abandoned; ///< If there is one, it ends the phase with an Error.
     };
 
     Meter(Session &session, const Phase &phase) : session_(session), phase_(phase) {}
@@ -55,13 +58,13 @@ public:
 
     void stop();
 
+    [[nodiscard]] Clock::time_point started() const { return started_.time; }
+    [[nodiscard]] Clock::time_point stopped() const { return stopped_.time; }
+
     /// The time of one iteration, once stopped.
-    [[nodiscard]] Microseconds mean() const;
     [[nodiscard]] Microseconds quantile(double fraction) const;
 
 private:
-    using Clock = std::chrono::steady_clock;
-
     struct Instant {
         Clock::time_point time;
         std::uint64_t ticks = 0;

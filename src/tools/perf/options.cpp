@@ -5,6 +5,7 @@
 #include "tools/common/command_line.hpp"
 
 #include <algorithm>
+#include <fmt/format.h>
 
 namespace weft::perf {
 namespace {
@@ -20,6 +21,8 @@ struct Arguments {
     std::string iterations;
     std::string warmup;
     std::string window;
+    std::string rotate = "0";
+    std::string threads = "1";
 };
 
 std::uint64_t number_or(const std::string &option, const std::string &text,
@@ -37,6 +40,8 @@ void complete_plan(Plan &plan, const Arguments &arguments) {
     if (plan.test().is_atomic() && plan.size != 4) {
         plan.size = 8;
     }
+    plan.rotate = parse_number("--rotate", arguments.rotate);
+    plan.threads = parse_number("--threads", arguments.threads);
     const bool bandwidth = plan.test().shape == Shape::bandwidth;
     plan.iterations = number_or("--iterations", arguments.iterations,
                                 std::clamp<std::uint64_t>(plan.messages_in(2048 * mib), 4,
@@ -63,6 +68,19 @@ Mode chosen_mode(const CLI::App &app) {
     return app.count("--listen") != 0 ? Mode::listen : Mode::connect;
 }
 
+/// A listener learns of the threads from its client.
+void check_cpus(const Options &options) {
+    const std::size_t given = options.cpus.size();
+    const std::size_t threads = options.plan.threads;
+    if (given == 0 || given == 2 * threads || options.mode == Mode::listen ||
+        (given == threads && options.mode == Mode::connect)) {
+        return;
+    }
+    throw Error(WEFT_ERR_SETTING,
+                fmt::format("--cpus: give {} for the client and then {} for the server, as in {}",
+                            threads, threads, threads == 1 ? "0,1" : "0,1,2,3 for two threads"));
+}
+
 void declare_options(CLI::App &app, Options &options, Arguments &arguments) {
     std::vector<std::string> names;
     for (const Test &test : tests) {
@@ -81,15 +99,19 @@ void declare_options(CLI::App &app, Options &options, Arguments &arguments) {
     number("--iterations", arguments.iterations, "Timed iterations (default: by test and size)");
     number("--warmup", arguments.warmup, "Iterations before those (default: a tenth, up to 10000)");
     number("--window", arguments.window, "Operations in progress in a _bw test (default: 64)");
-    app.add_option("--cpus", options.cpus, "Pin the client to CPU A and the server to CPU B")
+    number("--threads", arguments.threads, "Workers in each process, a thread each (default: 1)");
+    app.add_option("--cpus", options.cpus, "Pin the client's threads, then the server's, to CPUs")
         ->type_name("A,B")
-        ->delimiter(',')
-        ->expected(1, 2);
+        ->delimiter(',');
     app.add_option("--protocol", arguments.protocol, "For tag_ and am_ tests (default: auto)")
         ->check(
             CLI::IsMember(std::vector<std::string>(protocol_names.begin(), protocol_names.end())));
     app.add_option("--memory", arguments.memory, "The target of RMA (default: allocated)")
         ->check(CLI::IsMember({"allocated", "registered"}));
+    app.add_flag("--touch", options.plan.touch, "Write before each send, read after each receive");
+    number("--rotate", arguments.rotate, "Take buffers in turn from this many bytes (default: 0)");
+    app.add_flag("--thread-safe", options.plan.thread_safe, "Use thread-safe workers");
+    app.add_flag("--sleep", options.plan.sleep, "Wait in weft_worker_wait instead of polling");
     app.add_flag("--validate", options.plan.validate, "Check every byte of every message");
     app.add_flag("--remap", options.plan.remap, "Free and reallocate buffers between messages");
     app.add_flag("--json", options.json, "Print one JSON object, and no progress")
@@ -107,10 +129,8 @@ std::optional<Options> parse_options(int argc, const char *const *argv) {
         return std::nullopt;
     }
     options.mode = chosen_mode(app);
-    if (options.mode == Mode::local && options.cpus.size() == 1) {
-        throw Error(WEFT_ERR_SETTING, "--cpus: --local needs two, as in 0,1");
-    }
     complete_plan(options.plan, arguments);
+    check_cpus(options);
     return options;
 }
 

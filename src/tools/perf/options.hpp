@@ -16,7 +16,7 @@ struct Options {
     Mode mode = Mode::local;
     std::string address; ///< To listen on or connect to.
     Plan plan;
-    std::vector<unsigned> cpus; ///< If any, the client's is the first and the server's the last.
+    std::vector<unsigned> cpus; ///< If any, the client's come first and the server's last.
     bool json = false;
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// --cpus: keeps a process on one CPU.
+// --cpus: keeps a thread on one CPU.
 #pragma once
 
 #include "support/error.hpp"
@@ -9,11 +9,12 @@
 
 namespace weft::perf {
 
-inline void pin(pid_t process, unsigned cpu) {
+/// `thread` is the id of a process, for its first thread, or 0 for the caller.
+inline void pin(pid_t thread, unsigned cpu) {
     cpu_set_t set;
     CPU_ZERO(&set);
     CPU_SET(cpu, &set);
-    if (sched_setaffinity(process, sizeof set, &set) != 0) {
+    if (sched_setaffinity(thread, sizeof set, &set) != 0) {
         throw Error(WEFT_ERR_SETTING, fmt::format("--cpus: CPU {} is not available", cpu));
     }
 }

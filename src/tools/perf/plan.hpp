@@ -12,6 +12,7 @@
 namespace weft::perf {
 
 inline constexpr std::uint64_t mib = std::uint64_t{1} << 20;
+inline constexpr std::size_t cache_line = 64;
 
 enum class Operation { tag, am, stream, put, get, fetch_add, compare_swap };
 
@@ -69,19 +70,35 @@ struct Plan {
     std::uint64_t warmup = 0;
     std::uint64_t window = 1;
     Protocol protocol = Protocol::automatic;
+    bool touch = false;
+    bool thread_safe = false;
+    bool sleep = false;
+    std::uint64_t rotate = 0; ///< The bytes that buffers are taken from in turn, if any.
+    std::uint64_t threads = 1;
 
     bool operator==(const Plan &) const = default;
 
     [[nodiscard]] const Test &test() const { return tests.at(test_index); }
 
     /// Whether each operation in progress needs a buffer of its own.
-    [[nodiscard]] bool separate_buffers() const { return validate || remap; }
+    [[nodiscard]] bool separate_buffers() const {
+        return validate || remap || touch || rotate != 0;
+    }
+
+    /// Whether the test runs on workers that are made for it, and not on the first.
+    [[nodiscard]] bool needs_team() const { return threads > 1 || thread_safe; }
 
     /// The `WEFT_OP_*` flags that ask for the protocol.
     [[nodiscard]] std::uint64_t send_flags() const;
 
     /// The most operations that can be in progress at once.
     [[nodiscard]] std::size_t slots() const;
+
+    /// The distance between neighbouring buffers. Those that rotate share no cache line.
+    [[nodiscard]] std::size_t stride() const;
+
+    /// How many buffers are used in turn: at least slots().
+    [[nodiscard]] std::size_t places() const;
 
     /// How many messages make up `volume` bytes; empty ones count as one byte.
     [[nodiscard]] std::uint64_t messages_in(std::uint64_t volume) const;

@@ -55,7 +55,7 @@ Result run_listening(const Options &options) {
     const tools::Listener listener =
         tools::listen_at(session.worker(), options.address, on_caller, &session);
     session.sleep_until_open();
-    return run_server(session);
+    return run_server(session, options.cpus);
 }
 
 Result run_connecting(const Options &options) {
@@ -64,7 +64,7 @@ Result run_connecting(const Options &options) {
     }
     Session session;
     call_patiently(session, options.address);
-    return run_client(session, options.plan, !options.json);
+    return run_client(session, options.plan, options.cpus, !options.json);
 }
 
 } // namespace weft::perf

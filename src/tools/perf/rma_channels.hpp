@@ -5,6 +5,7 @@
 #include "tools/perf/channel.hpp"
 #include "tools/perf/pattern.hpp"
 #include "tools/perf/targets.hpp"
+#include "tools/perf/touch.hpp"
 
 #include <atomic>
 
@@ -22,6 +23,9 @@ public:
     void finish_responses() {}
 
 protected:
+    /// Where the next message goes. A plain run has one slot, and does not count.
+    std::size_t next_offset() { return Window::slotted ? targets_.offset_of(initiated_++) : 0; }
+
     Session &session_;
     std::size_t size_;
     Targets targets_;
@@ -35,8 +39,10 @@ public:
     explicit PutChannel(const Role &role) : RmaChannel<Window>(role, Use::source) {}
 
     void initiate() {
-        this->window_.start(
-            [this](std::byte *buffer, const weft_op_t *op) { return put(buffer, 0, op); });
+        const std::size_t offset = this->next_offset();
+        this->window_.start([this, offset](std::byte *buffer, const weft_op_t *op) {
+            return put(buffer, offset, op);
+        });
     }
 
     /// A put's completion only frees its source; the flush says that it has landed.
@@ -77,12 +83,13 @@ private:
     std::atomic_ref<std::byte> watched_;
 };
 
-/// Each put notifies the target with its number, and under --validate the target checks its slot.
+/// Each put notifies the target with its number, and the target may check or read its slot.
 /// In one direction, the initiator waits for its turn before it writes to the slots again.
 template <class Window> class NotifiedPutChannel : public PutChannel<Window> {
 public:
     explicit NotifiedPutChannel(const Role &role)
-        : PutChannel<Window>(role), validate_(role.plan.validate), takes_turns_(!role.ping_pong()) {
+        : PutChannel<Window>(role), validate_(role.plan.validate), touch_(role.plan.touch),
+          takes_turns_(!role.ping_pong()) {
         this->window_.set_flags(WEFT_OP_IMMEDIATE);
     }
 
@@ -108,6 +115,8 @@ public:
         if (validate_) { // Puts take effect in any order, so this may be any message of the turn.
             check_length(notification.length, this->size_, notification.immediate);
             check_pattern(this->targets_.slot_of(notification.immediate), notification.immediate);
+        } else if (touch_) {
+            read_payload(this->targets_.slot_of(notification.immediate));
         }
     }
 
@@ -117,6 +126,7 @@ private:
     }
 
     bool validate_;
+    bool touch_;
     bool takes_turns_;
 };
 
@@ -124,7 +134,7 @@ template <class Window> class GetChannel : public RmaChannel<Window> {
 public:
     explicit GetChannel(const Role &role) : RmaChannel<Window>(role, Use::destination) {}
 
-    void initiate() { get(0); }
+    void initiate() { get(this->next_offset()); }
 
 protected:
     void get(std::size_t offset) {

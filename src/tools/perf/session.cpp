@@ -27,9 +27,13 @@ weft_op_t blocking_op(std::uint64_t flags, std::uint64_t timeout_ns) {
 
 } // namespace
 
-Session::Session() : awaited_op_(sized<weft_op_t>()), incoming_(max_control_length) {
-    context_ = tools::create<tools::Context>(weft_context_create, nullptr);
-    worker_ = tools::create<tools::Worker>(weft_worker_create, context(), nullptr);
+Session::Session() : Session(tools::create<tools::Context>(weft_context_create, nullptr), 0) {}
+
+Session::Session(std::shared_ptr<weft_context_t> context, std::uint64_t flags)
+    : context_(std::move(context)), awaited_op_(sized<weft_op_t>()), incoming_(max_control_length) {
+    auto params = sized<weft_worker_params_t>();
+    params.flags = flags;
+    worker_ = tools::create<tools::Worker>(weft_worker_create, context_.get(), &params);
     awaited_op_.result = &awaited_;
     awaited_op_.user_data = this;
     awaited_op_.callback = [](const weft_completion_t *completion) {
@@ -91,15 +95,23 @@ void Session::accept(weft_caller_t *caller, Bytes greeting) noexcept {
 
 void Session::sleep_until_open() {
     while (!opened_) {
-        if (failure_) {
-            std::rethrow_exception(failure_);
-        }
-        check(weft_worker_wait(worker(), WEFT_FOREVER));
+        wait();
     }
 }
 
-void Session::yield() {
-    sched_yield();
+void Session::wait() {
+    if (failure_) {
+        std::rethrow_exception(failure_);
+    }
+    check(weft_worker_wait(worker(), WEFT_FOREVER));
+}
+
+void Session::rest() {
+    if (rest_mask_ == 0) {
+        wait();
+    } else {
+        sched_yield();
+    }
 }
 
 void Session::fail(std::exception_ptr failure) noexcept {

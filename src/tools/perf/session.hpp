@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <exception>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,6 +28,7 @@ enum class Tag : std::uint64_t {
     turn,     ///< Hands the slots of a validated RMA target to the other side.
     result,   ///< Client to server: what it measured.
     failure,  ///< Why the sender is giving up, in words.
+    address,  ///< The address of a team's next worker.
 };
 
 inline constexpr std::uint64_t whole_tag = ~std::uint64_t{0};
@@ -38,6 +40,8 @@ class Session {
 public:
     /// Makes the context and the worker.
     Session();
+    /// Makes another worker, with these `WEFT_WORKER_*` flags, in the context of `first`.
+    Session(const Session &first, std::uint64_t flags) : Session(first.context_, flags) {}
     Session(const Session &) = delete;
     Session &operator=(const Session &) = delete;
     ~Session() { worker_.reset(); }
@@ -61,12 +65,16 @@ public:
         weft_worker_progress(worker());
     }
 
-    /// Polls until `done()`.
+    /// From now on, until() sleeps instead of polling.
+    void sleep_when_idle() { rest_mask_ = 0; }
+
+    /// Makes progress until `done()`.
     template <class Done> [[gnu::always_inline]] void until(Done done) {
         for (unsigned spins = 1; !done(); ++spins) {
-            poll();
-            if (spins % spins_per_yield == 0) [[unlikely]] {
-                yield();
+            if ((spins & rest_mask_) != 0) [[likely]] {
+                poll();
+            } else {
+                rest();
             }
         }
     }
@@ -121,7 +129,11 @@ private:
     /// A wait this long gives way, in case the peer needs this very CPU.
     static constexpr unsigned spins_per_yield = 4096;
 
-    [[gnu::cold]] static void yield();
+    Session(std::shared_ptr<weft_context_t> context, std::uint64_t flags);
+
+    /// Yields the CPU or, if this session sleeps, waits until anything happens.
+    [[gnu::cold]] void rest();
+    void wait();
 
     template <class Post> [[gnu::noinline]] weft_status_t retry(weft_status_t status, Post post) {
         if (status == WEFT_ERR_BUSY) {
@@ -134,10 +146,11 @@ private:
     [[nodiscard]] weft_endpoint_params_t endpoint_params();
     std::optional<std::string> take_peer_failure();
 
-    tools::Context context_;
+    std::shared_ptr<weft_context_t> context_;
     tools::Worker worker_;
     tools::Endpoint endpoint_;
     bool opened_ = false;
+    unsigned rest_mask_ = spins_per_yield - 1; ///< One test in the loop serves both ways to wait.
     std::exception_ptr failure_;
 
     // An awaited operation outlives a wait that throws, so what it refers to is kept here.

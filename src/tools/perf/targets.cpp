@@ -2,13 +2,17 @@
 // Makes the target regions of a run and swaps their keys.
 #include "tools/perf/targets.hpp"
 
+#include "tools/perf/touch.hpp"
+
 #include <algorithm>
 #include <cstring>
 
 namespace weft::perf {
 
 Targets::Targets(const Role &role)
-    : size_(role.plan.size), slots_(role.plan.validate ? role.plan.slots() : 1) {
+    : size_(role.plan.size), stride_(role.plan.stride()),
+      slots_(role.plan.validate || role.plan.touch || role.plan.rotate != 0 ? role.plan.places()
+                                                                            : 1) {
     if (role.responds()) {
         expose(role);
     }
@@ -16,12 +20,22 @@ Targets::Targets(const Role &role)
         const Bytes packed = role.session.receive(Tag::key);
         key_ = tools::create<tools::Key>(weft_key_unpack, role.session.context(), packed.data(),
                                          packed.size());
+        if (role.plan.rotate != 0) {
+            map_pages();
+        }
+    }
+}
+
+/// The warm-up may not get all the way round, and the timed phase should not take page faults.
+void Targets::map_pages() const {
+    if (void *mapped = nullptr; weft_key_pointer(key(), &mapped) == WEFT_OK) {
+        read_payload(bytes_at(mapped, stride_ * slots_));
     }
 }
 
 void Targets::expose(const Role &role) {
     weft_context_t *const context = role.session.context();
-    const std::size_t length = std::max<std::size_t>(size_ * slots_, 1);
+    const std::size_t length = std::max<std::size_t>(stride_ * slots_, 1);
     auto params = tools::sized<weft_region_params_t>();
     params.access = WEFT_ACCESS_ALL;
     if (role.plan.memory == Memory::allocated) {

@@ -10,7 +10,7 @@
 
 namespace weft::perf {
 
-/// A target has one slot, or under --validate one for each operation that can be in progress.
+/// A target has one slot, or one for each of the plan's places if those are read or rotate.
 class Targets {
 public:
     /// Makes a region if this side responds, and takes the peer's key if it initiates.
@@ -21,7 +21,7 @@ public:
 
     /// Where a message goes, in either side's region.
     [[nodiscard]] std::size_t offset_of(std::uint64_t message) const {
-        return message % slots_ * size_;
+        return message % slots_ * stride_;
     }
 
     /// The message's slot in this side's region.
@@ -29,8 +29,10 @@ public:
 
 private:
     void expose(const Role &role);
+    void map_pages() const;
 
     std::size_t size_;
+    std::size_t stride_;
     std::size_t slots_;
     std::optional<Buffer> registered_;
     tools::Region region_;

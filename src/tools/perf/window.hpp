@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // The operations in progress in one direction, and their local buffers.
 //
-// The two kinds of window are interchangeable, so that a plain run pays nothing for --validate and
-// --remap. start(post) waits for room and calls `post(buffer, op)`; drain() waits for all to end.
-// An operation that fails stays in its window, so the next wait throws the session's failure.
+// The two kinds of window are interchangeable, so that a plain run pays nothing for --validate,
+// --remap, --touch and --rotate. start(post) waits for room and calls `post(buffer, op)`; drain()
+// waits for all to end. An operation that fails stays in its window, so the next wait throws the
+// session's failure.
 #pragma once
 
 #include "tools/perf/buffer.hpp"
@@ -11,21 +12,24 @@
 #include "tools/perf/session.hpp"
 
 #include <cstdint>
-#include <deque>
+#include <optional>
+#include <vector>
 
 namespace weft::perf {
 
 /// What a window's buffers are for.
 enum class Use {
     none,        ///< This side does not use the window.
-    source,      ///< Filled with the pattern before each operation, under --validate.
-    destination, ///< Checked for the pattern after each operation, under --validate.
+    source,      ///< Written before each operation, under --validate or --touch.
+    destination, ///< Read after each operation, under --validate or --touch.
     scratch,     ///< Neither filled nor checked.
 };
 
 /// All operations share one buffer, and completion only counts.
 class SharedWindow {
 public:
+    static constexpr bool slotted = false;
+
     SharedWindow(Session &session, const Plan &plan, Use use);
     SharedWindow(const SharedWindow &) = delete;
     SharedWindow &operator=(const SharedWindow &) = delete;
@@ -60,8 +64,11 @@ private:
 };
 
 /// Message `n` has slot `n % slots` to itself, whose buffer can be replaced, filled and checked.
+/// Under --rotate a slot has no buffer of its own, and borrows the next of a pool for each message.
 class SlottedWindow {
 public:
+    static constexpr bool slotted = true;
+
     SlottedWindow(Session &session, const Plan &plan, Use use);
     SlottedWindow(const SlottedWindow &) = delete;
     SlottedWindow &operator=(const SlottedWindow &) = delete;
@@ -71,7 +78,7 @@ public:
 
     template <class Post> void start(Post post) {
         Slot &slot = prepare_next();
-        if (!session_.start([&] { return post(slot.buffer.data(), &slot.op); })) {
+        if (!session_.start([&] { return post(slot.payload.data(), &slot.op); })) {
             finish(slot, slot.result);
         }
     }
@@ -80,11 +87,10 @@ public:
 
 private:
     struct Slot {
-        explicit Slot(SlottedWindow &owner);
-
-        SlottedWindow &window;
-        Buffer buffer;
-        weft_op_t op;
+        SlottedWindow *window = nullptr;
+        std::optional<Buffer> buffer;
+        std::span<std::byte> payload;
+        weft_op_t op{};
         weft_completion_t result{};
         std::uint64_t message = 0;
         bool busy = false;
@@ -92,12 +98,17 @@ private:
 
     static void on_completion(const weft_completion_t *completion);
     Slot &prepare_next();
+    std::span<std::byte> next_payload(Slot &slot);
     void finish(Slot &slot, const weft_completion_t &completion) const;
 
     Session &session_;
     Plan plan_;
     Use use_;
-    std::deque<Slot> slots_;
+    std::vector<Slot> slots_;
+    std::size_t stride_;
+    Buffer pool_;
+    std::size_t next_slot_ = 0;
+    std::size_t next_offset_ = 0; ///< In the pool.
     std::uint64_t next_message_ = 0;
 };
 
