@@ -68,7 +68,7 @@ typedef enum weft_work_opcode {
     /** Reads the aligned 8 bytes at `remote` as the value of `done`. Required with the read. */
     WEFT_WORK_FETCH,
     /** Done when the peer's device has all the bytes, so that they land even if the link now dies,
-     * and before any later frame or write of this link. */
+     * and before any later write of this link. */
     WEFT_WORK_WRITE,
     /** Writes `operand` to the aligned 8 bytes at `remote` in one piece, after all earlier work of
      * the link. Done like a write, and required with it. */

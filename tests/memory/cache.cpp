@@ -443,13 +443,19 @@ TEST_ONCE(an_ordinary_user_has_userfaultfd_if_root_has) {
 }
 
 TEST_ONCE(the_text_of_the_maps_agrees_with_the_kernels_query) {
-    const Pages pages(4 * page);
+    const Pages pages(5 * page);
     CHECK(mprotect(pages.at(page), page, PROT_NONE) == 0);
+    CHECK(mprotect(pages.at(4 * page), page, PROT_NONE) == 0);
     CHECK(mmap(pages.at(2 * page), page, PROT_READ, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1,
                0) != MAP_FAILED);
-    const auto range = AddressRange::of(pages.at(page), 2 * page);
-    const std::vector<MappedArea> expected{{AddressRange::of(pages.at(page), page), true},
-                                           {AddressRange::of(pages.at(2 * page), page), false}};
+    const auto range = AddressRange::of(pages.at(page), 3 * page);
+    const std::vector<MappedArea> expected{
+        {.range = AddressRange::of(pages.at(page), page), .own = true},
+        {.range = AddressRange::of(pages.at(2 * page), page), .readable = true, .shared = true},
+        {.range = AddressRange::of(pages.at(3 * page), page),
+         .own = true,
+         .readable = true,
+         .writable = true}};
     std::vector<MappedArea> queried;
     std::vector<MappedArea> scanned;
     Areas().visit(range, [&](const MappedArea &area) { queried.push_back(area); });

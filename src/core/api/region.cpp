@@ -20,7 +20,8 @@ Grant grant_of(void *address, std::size_t length, const weft_region_params_t &pa
     return {static_cast<std::byte *>(address), length, params.access, params.persistence};
 }
 
-/// The domains of the selected devices, each once.
+/// The domains of the selected devices, each once. They are asked for anew each time, since a
+/// device that was removed and has come back has another.
 RegionDevices devices_of(Context &context, const weft_region_params_t &params) {
     check_flags(params.flags, WEFT_REGION_REQUIRE_DEVICES, "params->flags");
     RegionDevices devices{.required = (params.flags & WEFT_REGION_REQUIRE_DEVICES) != 0,
@@ -28,10 +29,10 @@ RegionDevices devices_of(Context &context, const weft_region_params_t &params) {
                           .log = context.log()};
     Words names;
     for (const TransportChoice &choice : context.transports()) {
+        if (choice.plugin == nullptr || choice.plugin->open_domain == nullptr) {
+            continue;
+        }
         for (const char *name : choice.devices) {
-            if (choice.plugin == nullptr || choice.plugin->open_domain == nullptr) {
-                break;
-            }
             weft_domain_t *opened = nullptr;
             weft_reason_t reason{};
             const weft_status_t status =

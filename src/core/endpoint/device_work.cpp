@@ -47,9 +47,8 @@ bool DeviceWork::post(Link &link, const weft_work_t &work, Outbound *owner) {
 }
 
 bool DeviceWork::unflushed() const {
-    return std::any_of(endpoint_.links().begin(), endpoint_.links().end(), [](const auto &link) {
-        return link->work && link->work->flushed != link->work->writes;
-    });
+    return std::any_of(endpoint_.links().begin(), endpoint_.links().end(),
+                       [](const auto &link) { return link->work && !link->work->visible(); });
 }
 
 bool DeviceWork::flush() {
@@ -66,9 +65,8 @@ bool DeviceWork::changes_in_flight(const Link &link) {
         return entry.opcode == WEFT_WORK_ADD || entry.opcode == WEFT_WORK_COMPARE_SWAP;
     };
     const WorkLog *log = link.work.get();
-    return log != nullptr &&
-           (log->flushed != log->writes ||
-            std::any_of(log->unfinished.begin(), log->unfinished.end(), is_atomic));
+    return log != nullptr && (!log->visible() || std::any_of(log->unfinished.begin(),
+                                                             log->unfinished.end(), is_atomic));
 }
 
 void DeviceWork::on_done(Link &link, std::uint64_t value) {

@@ -22,6 +22,9 @@ struct WorkLog {
         std::uint64_t writes; ///< The count below, once it was posted.
     };
 
+    /// Whether a flush has covered every write.
+    [[nodiscard]] bool visible() const { return flushed == writes; }
+
     std::deque<Entry> unfinished;
     std::uint64_t backlog = 0;  ///< The bytes of `unfinished`.
     std::uint64_t writes = 0;   ///< Posted so far.

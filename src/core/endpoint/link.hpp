@@ -125,6 +125,8 @@ public:
     [[nodiscard]] bool offers(weft_work_opcode_t opcode) const {
         return (raw_->opcodes >> opcode & 1) != 0;
     }
+    /// Whether a device behind it reaches the peer's memory. One that can write can also read.
+    [[nodiscard]] bool has_device() const { return offers(WEFT_WORK_READ); }
     /// Returns false if the link is full.
     bool post(const weft_work_t &request);
     [[nodiscard]] bool has_work() const;

@@ -38,7 +38,7 @@ void Endpoint::drop(Link &link) noexcept {
     stream_.forget(link);
     rails_.lose(link);
     if (link.work && link.work->writes != 0) {
-        on_writer_gone(link.work->flushed == link.work->writes);
+        on_writer_gone(link.work->visible());
     }
     device_work().lose(link);
     refresh_fast_path();

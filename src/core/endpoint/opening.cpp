@@ -123,9 +123,9 @@ void Endpoint::establish(Link &link, const Greeting &theirs) {
         return each->established() && each->carries_data;
     };
     // A refused key breaks a link that does device work, so its own path counts as another.
-    redundant_ = redundant_ || (failover_ && !link.local() && !loopback_ &&
-                                (std::count_if(links_.begin(), links_.end(), has_data) > 1 ||
-                                 link.offers(WEFT_WORK_READ)));
+    redundant_ = redundant_ ||
+                 (failover_ && !link.local() && !loopback_ &&
+                  (std::count_if(links_.begin(), links_.end(), has_data) > 1 || link.has_device()));
     stream_.set_redundant(redundant_);
     watch_links();
     arrange_links();

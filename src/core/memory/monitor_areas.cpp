@@ -13,6 +13,8 @@ namespace {
 
 /// The argument of PROCMAP_QUERY, which older headers lack.
 struct AreaQuery {
+    static constexpr std::uint64_t readable = 0x01;
+    static constexpr std::uint64_t writable = 0x02;
     static constexpr std::uint64_t shared = 0x08;
     static constexpr std::uint64_t or_next = 0x10;
 
@@ -51,8 +53,8 @@ bool has_anonymous_huge_pages(const Fd &maps, const AreaQuery &area) {
            name.data() == huge_page_file;
 }
 
-/// "begin-end rwxp offset device inode name"
-MappedArea parse_maps_line(std::string_view line) {
+/// Takes "begin-end rwxp offset device inode name", and leaves the name.
+MappedArea parse_maps_line(std::string_view &line) {
     const auto field = [&line](char separator) {
         const std::string_view word = line.substr(0, line.find(separator));
         line.remove_prefix(std::min(word.size() + 1, line.size()));
@@ -69,7 +71,35 @@ MappedArea parse_maps_line(std::string_view line) {
     field(' ');
     const bool fileless = field(' ') == "0";
     line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
-    return {range, mode.ends_with('p') && (fileless || line == huge_page_file)};
+    return {.range = range,
+            .own = mode.ends_with('p') && (fileless || line == huge_page_file),
+            .readable = mode.starts_with('r'),
+            .writable = mode.find('w') != std::string_view::npos,
+            .shared = mode.ends_with('s')};
+}
+
+/// Calls `visitor` with each area that overlaps `range`, and its name.
+template <class Visitor> void read_maps(AddressRange range, const Visitor &visitor) {
+    const Fd maps = open_maps();
+    std::array<char, 4096> block{};
+    std::string line;
+    for (ssize_t length = 0; (length = read(maps.get(), block.data(), block.size())) > 0;) {
+        for (const char character : std::string_view(block.data(), length)) {
+            if (character != '\n') {
+                line += character;
+                continue;
+            }
+            std::string_view name = line;
+            const MappedArea area = parse_maps_line(name);
+            if (area.range.begin >= range.end) {
+                return;
+            }
+            if (area.range.overlaps(range)) {
+                visitor(area, name);
+            }
+            line.clear();
+        }
+    }
 }
 
 } // namespace
@@ -86,34 +116,25 @@ void Areas::visit(AddressRange range, const Visitor &visitor) const {
             return;
         }
         if (query.begin < range.end) {
-            visitor({{query.begin, query.end},
-                     (query.flags & AreaQuery::shared) == 0 &&
-                         (query.inode == 0 || has_anonymous_huge_pages(maps_, query))});
+            const bool shared = (query.flags & AreaQuery::shared) != 0;
+            visitor({.range = {query.begin, query.end},
+                     .own = !shared && (query.inode == 0 || has_anonymous_huge_pages(maps_, query)),
+                     .readable = (query.flags & AreaQuery::readable) != 0,
+                     .writable = (query.flags & AreaQuery::writable) != 0,
+                     .shared = shared});
         }
         range.begin = query.end;
     }
 }
 
 void Areas::scan(AddressRange range, const Visitor &visitor) {
-    const Fd maps = open_maps();
-    std::array<char, 4096> block{};
-    std::string line;
-    for (ssize_t length = 0; (length = read(maps.get(), block.data(), block.size())) > 0;) {
-        for (const char character : std::string_view(block.data(), length)) {
-            if (character != '\n') {
-                line += character;
-                continue;
-            }
-            const MappedArea area = parse_maps_line(line);
-            line.clear();
-            if (area.range.begin >= range.end) {
-                return;
-            }
-            if (area.range.overlaps(range)) {
-                visitor(area);
-            }
-        }
-    }
+    read_maps(range, [&](const MappedArea &area, std::string_view /*name*/) { visitor(area); });
+}
+
+std::string Areas::path_of(const MappedArea &area) {
+    std::string path;
+    read_maps(area.range, [&](const MappedArea & /*area*/, std::string_view name) { path = name; });
+    return path;
 }
 
 AddressRange Areas::require_own(AddressRange range) const {

@@ -6,6 +6,7 @@
 #include "support/fd.hpp"
 
 #include <functional>
+#include <string>
 
 namespace weft {
 
@@ -16,6 +17,9 @@ struct MappedArea {
     AddressRange range;
     /// Private and anonymous, so that only this process's own calls can take its pages.
     bool own = false;
+    bool readable = false;
+    bool writable = false;
+    bool shared = false;
 };
 
 class Areas {
@@ -29,6 +33,9 @@ public:
     void visit(AddressRange range, const Visitor &visitor) const;
     /// The same from the text, which is all that there is before Linux 6.11.
     static void scan(AddressRange range, const Visitor &visitor);
+
+    /// The name of the file that is mapped there; empty if there is none.
+    static std::string path_of(const MappedArea &area);
 
     /// The whole areas that hold `range`. Throws the reason unless they are all `own`.
     [[nodiscard]] AddressRange require_own(AddressRange range) const;

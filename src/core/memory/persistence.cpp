@@ -3,11 +3,12 @@
 #include "core/memory/persistence.hpp"
 
 #include "core/base/status.hpp"
+#include "core/memory/monitor_areas.hpp"
 #include "support/shared_memory.hpp"
 
 #include <fstream>
 #include <linux/magic.h>
-#include <sstream>
+#include <optional>
 #include <sys/vfs.h>
 
 #ifdef WEFT_HAVE_PMEM
@@ -17,31 +18,10 @@
 namespace weft {
 namespace {
 
-/// One line of /proc/self/maps.
-struct Area {
-    std::uintptr_t begin = 0;
-    std::uintptr_t end = 0;
-    std::string permissions;
-    std::string path;
-};
-
-Area parse_area(const std::string &line) {
-    Area area;
-    std::istringstream in(line);
-    in.imbue(std::locale::classic());
-    std::string skipped;
-    char dash = 0;
-    in >> std::hex >> area.begin >> dash >> area.end >> area.permissions;
-    in >> skipped >> skipped >> skipped >> std::ws;
-    std::getline(in, area.path);
-    area.permissions.resize(4);
-    return area;
-}
-
-void verify_storage(const Area &area) {
+void verify_storage(const MappedArea &area) {
     struct statfs system {};
-    if (area.permissions[3] != 's' || !area.path.starts_with('/') ||
-        statfs(area.path.c_str(), &system) != 0) {
+    const std::string path = Areas::path_of(area);
+    if (!area.shared || !path.starts_with('/') || statfs(path.c_str(), &system) != 0) {
         raise(WEFT_ERR_UNSUPPORTED, "the memory cannot be made persistent: it is not a MAP_SHARED "
                                     "mapping of a file that still exists");
     }
@@ -49,40 +29,42 @@ void verify_storage(const Area &area) {
     if (type == TMPFS_MAGIC || type == RAMFS_MAGIC || type == HUGETLBFS_MAGIC) {
         raise(WEFT_ERR_UNSUPPORTED,
               "the memory cannot be made persistent: {} is on a file system that lives in memory",
-              area.path);
+              path);
     }
 }
 
 /// Whether stores to the area reach persistent memory with no page cache in between.
-bool is_dax([[maybe_unused]] const Area &area) {
+bool is_dax(const MappedArea &area) {
 #ifdef WEFT_HAVE_PMEM
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number.
-    if (pmem_is_pmem(reinterpret_cast<void *>(area.begin), area.end - area.begin) != 0) {
+    if (pmem_is_pmem(reinterpret_cast<void *>(area.range.begin),
+                     area.range.end - area.range.begin) != 0) {
         return true;
     }
 #endif
     // libpmem knows only what it mapped itself. The kernel marks a MAP_SYNC mapping with "sf".
     std::ifstream details("/proc/self/smaps");
-    const std::string heading = text("{:08x}-", area.begin);
+    const std::string heading = text("{:08x}-", area.range.begin);
     bool found = false;
     for (std::string line; std::getline(details, line);) {
         found = found || line.starts_with(heading);
         if (found && line.starts_with("VmFlags:")) {
-            return line.find(" sf") != std::string::npos || area.path.starts_with("/dev/dax");
+            return line.find(" sf") != std::string::npos ||
+                   Areas::path_of(area).starts_with("/dev/dax");
         }
     }
     return false;
 }
 
-void verify_area(const Area &area, const Grant &grant) {
+void verify_area(const MappedArea &area, const Grant &grant) {
     const bool writes = (grant.access & (WEFT_ACCESS_WRITE | WEFT_ACCESS_ATOMIC)) != 0;
-    if (area.permissions[0] != 'r' || (writes && area.permissions[1] != 'w')) {
+    if (!area.readable || (writes && !area.writable)) {
         raise(WEFT_ERR_INVALID, "the memory at {:#x} is not {}, which the region's access needs",
-              area.begin, writes ? "writable" : "readable");
+              area.range.begin, writes ? "writable" : "readable");
     }
     if (grant.persistence == WEFT_PERSISTENCE_FILE) {
         verify_storage(area);
-    } else if (is_pmem(grant.persistence) && (area.permissions[3] != 's' || !is_dax(area))) {
+    } else if (is_pmem(grant.persistence) && (!area.shared || !is_dax(area))) {
         raise(WEFT_ERR_UNSUPPORTED,
               "the memory cannot be made persistent by flushing caches: it is neither device DAX "
               "nor mapped with MAP_SYNC; for an ordinary file use WEFT_PERSISTENCE_FILE");
@@ -103,21 +85,23 @@ void verify_memory(const Grant &grant) {
     if (grant.length == 0 || (grant.access == 0 && !backed)) {
         return;
     }
-    std::ifstream maps("/proc/self/maps");
-    if (!maps) {
+    std::optional<Areas> areas;
+    try {
+        areas.emplace();
+    } catch (const Error &) {
         if (backed) {
-            throw_errno("reading /proc/self/maps, to see what backs the memory");
+            throw;
         }
         return;
     }
     auto next = reinterpret_cast<std::uintptr_t>(grant.base);
     const std::uintptr_t end = next + grant.length;
-    for (std::string line; next < end && std::getline(maps, line);) {
-        if (const Area area = parse_area(line); area.begin <= next && next < area.end) {
+    areas->visit({next, end}, [&](const MappedArea &area) {
+        if (area.range.begin <= next) {
             verify_area(area, grant);
-            next = area.end;
+            next = area.range.end;
         }
-    }
+    });
     if (next < end) {
         raise(WEFT_ERR_INVALID, "the memory at {:#x} is not mapped", next);
     }

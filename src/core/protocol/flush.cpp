@@ -248,8 +248,7 @@ private:
         OrderedStream &stream = endpoint_.stream();
         if (rma.dirty()) {
             rma.barrier = stream.sent();
-            if (stream.link()->plugin().attach != nullptr ||
-                stream.link()->offers(WEFT_WORK_READ)) {
+            if (stream.link()->plugin().attach != nullptr || stream.link()->has_device()) {
                 stream.ask();
             }
         }
