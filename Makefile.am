@@ -54,6 +54,7 @@ include tests/memory/Makefile.inc
 include tests/sim/Makefile.inc
 include tests/network/Makefile.inc
 include tests/rdma/Makefile.inc
+include contrib/unity.inc
 include tests/adapters/Makefile.inc
 
 AM_TESTS_ENVIRONMENT = \

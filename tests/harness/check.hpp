@@ -33,6 +33,8 @@ struct Failure : std::runtime_error {
 struct Skip : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
+/// The exit status that says so.
+constexpr int exit_skipped = 77;
 
 [[noreturn]] void fail(const std::string &message, Where where = Where());
 /// Ends the test and reports it as skipped.

@@ -22,8 +22,6 @@ extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();
 namespace weft::test {
 namespace {
 
-constexpr int exit_skipped = 77;
-
 int run_child(const std::function<void(const Channel &)> &body, const Channel &parent) {
     try {
         forget_nodes();

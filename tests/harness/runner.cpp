@@ -29,8 +29,6 @@ extern "C" {
 namespace weft::test {
 namespace {
 
-constexpr int exit_skipped = 77;
-
 struct Case {
     std::string name;
     std::string transport;
