@@ -6,12 +6,12 @@
 #include "core/memory/monitor_areas.hpp"
 #include "support/shared_memory.hpp"
 
-#include <fstream>
 #include <linux/magic.h>
 #include <optional>
 #include <sys/vfs.h>
 
 #ifdef WEFT_HAVE_PMEM
+#include <fstream>
 #include <libpmem.h>
 #endif
 
@@ -34,14 +34,13 @@ void verify_storage(const MappedArea &area) {
 }
 
 /// Whether stores to the area reach persistent memory with no page cache in between.
-bool is_dax(const MappedArea &area) {
+bool is_dax([[maybe_unused]] const MappedArea &area) {
 #ifdef WEFT_HAVE_PMEM
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number.
     if (pmem_is_pmem(reinterpret_cast<void *>(area.range.begin),
                      area.range.end - area.range.begin) != 0) {
         return true;
     }
-#endif
     // libpmem knows only what it mapped itself. The kernel marks a MAP_SYNC mapping with "sf".
     std::ifstream details("/proc/self/smaps");
     const std::string heading = text("{:08x}-", area.range.begin);
@@ -53,6 +52,7 @@ bool is_dax(const MappedArea &area) {
                    Areas::path_of(area).starts_with("/dev/dax");
         }
     }
+#endif
     return false;
 }
 
