@@ -11,8 +11,10 @@ unity_groups = src_plugins_libshm_la src_plugins_libtcp_la weft_info weft_io_dem
 unity_shared = $(tests_tools_perf_parts_test_OBJECTS) tests/plugins/fake_host.o \
 	tests/contract/connections/common.o tests/contract/operations/layouts.o \
 	tests/contract/operations/memory.o
-# and these have names that clash with it.
+# these have names that clash with it,
 unity_apart = %/plugin.lo src/plugins/tcp/watch.lo tests/plugins/shm.o
+# and this one inlines all that it can see, which would take many minutes.
+unity_apart += src/tools/perf/benchmark.o
 
 # The last object of a group takes in the sources of the others, which are left empty.
 unity_objects = $(filter-out $(unity_shared) $(unity_apart),$($(group)_OBJECTS))
