@@ -311,6 +311,13 @@ typedef struct weft_plugin {
 
     /** Optional. */
     void (*query)(weft_link_t *link, weft_link_stats_t *stats);
+
+    /** Optional, with `expand`; from any thread. Writes as much of a port's own address as fits
+     * `room` bytes, and returns its length: zero if that would reach nothing. */
+    size_t (*abridge)(const void *address, size_t length, void *abridged, size_t room);
+    /** Makes an address for `connect`, of at most ::WEFT_PORT_MAX_ADDRESS bytes, from one that a
+     * peer abridged, which is untrusted input. Returns its length: zero if it is malformed. */
+    size_t (*expand)(const void *abridged, size_t length, void *address);
 } weft_plugin_t;
 
 #ifdef __cplusplus

@@ -56,6 +56,8 @@ extern "C" {
 #define WEFT_MAX_AM_ID 65535
 /** The most private data that connecting, accepting or rejecting carries, in bytes. */
 #define WEFT_MAX_PRIVATE_DATA 1024
+/** The length of a worker's short address, in bytes. */
+#define WEFT_SHORT_ADDRESS_LENGTH 64
 
 typedef struct weft_context weft_context_t;   /**< Plugins, settings and registered memory. */
 typedef struct weft_worker weft_worker_t;     /**< One progress engine. */
@@ -139,6 +141,8 @@ typedef struct weft_context_params {
     /** Runs once after the last line, when the context and all that was made from it are gone. Not
      * if weft_context_create() fails. */
     void (*log_release)(void *log_user_data);
+    /** As `settings`, but they only replace Weft's defaults: the file and the environment win. */
+    const char *const *defaults;
 } weft_context_params_t;
 
 /** Reads the settings and loads the plugins.
@@ -241,7 +245,8 @@ enum {
     /** Tagged send: carry `immediate`. Put: notify the target with it, once the bytes are visible.
      */
     WEFT_OP_IMMEDIATE = 1 << 5,
-    /** Tagged send: complete only when a receive has matched. */
+    /** Tagged send: complete only when a receive has matched. weft_endpoint_flush(): also wait
+     * until the peer's worker holds every message whose send has completed. */
     WEFT_OP_SYNC = 1 << 6,
     /** Tagged or active message: send the payload unasked, waiting for the peer's credit if need
      * be. A payload that the peer could never hold fails with ::WEFT_ERR_LIMIT. A synchronous send
@@ -362,6 +367,16 @@ WEFT_API uint64_t weft_worker_id(const weft_worker_t *worker);
  * who has them may connect. */
 WEFT_API weft_status_t weft_worker_address(const weft_worker_t *worker, const void **address,
                                            size_t *length);
+
+/** Writes ::WEFT_SHORT_ADDRESS_LENGTH bytes that serve in place of the address, for where that does
+ * not fit. They hold only enough for a first link: shared memory, then a few IP addresses or else
+ * one RDMA port. Once connected, the endpoint learns the rest and moves to the best transport.
+ * @retval WEFT_ERR_UNSUPPORTED None of the worker's transports has a short form. */
+WEFT_API weft_status_t weft_worker_short_address(const weft_worker_t *worker, void *address);
+
+/** The weft_worker_id() in an address of either form.
+ * @retval WEFT_ERR_INVALID The bytes are not a whole worker address. */
+WEFT_API weft_status_t weft_address_id(const void *address, size_t length, uint64_t *id);
 
 /** Moves data and runs callbacks, without blocking. Returns non-zero if anything happened. Inside
  * a callback it does nothing and returns 0. */
@@ -653,6 +668,11 @@ WEFT_API weft_status_t weft_tag_receive(weft_worker_t *worker, weft_endpoint_t *
                                         size_t length, uint64_t tag, uint64_t mask,
                                         const weft_op_t *op);
 
+/** As weft_request_cancel(), for a receive that is known only by its `user_data`; such a receive is
+ * quicker than one with a request. Searches all that are posted.
+ * @retval WEFT_ERR_NOT_FOUND None of those that wait for a message has it. */
+WEFT_API weft_status_t weft_tag_cancel(weft_worker_t *worker, const void *user_data);
+
 /** Describes, in `found` (may be NULL), the message that such a receive would take. Makes no
  * progress. If `claim` is not NULL the message stops matching and must be passed to
  * weft_message_receive() or weft_message_discard().
@@ -762,7 +782,10 @@ typedef enum weft_persistence {
 enum {
     /** Fail if an RDMA device cannot register the memory. Without it, that is logged and peers'
      * accesses through that device are served by this process's workers. */
-    WEFT_REGION_REQUIRE_DEVICES = 1 << 0
+    WEFT_REGION_REQUIRE_DEVICES = 1 << 0,
+    /** Peers may also name the region by `number`; see weft_key_from_number(). Any connected peer
+     * can guess a number. If another region of the context has it: ::WEFT_ERR_ACCESS. */
+    WEFT_REGION_NUMBERED = 1 << 1
 };
 
 typedef struct weft_region_params {
@@ -776,6 +799,7 @@ typedef struct weft_region_params {
      * an rc or dc link to that device (else ::WEFT_ERR_UNSUPPORTED), and end with
      * ::WEFT_ERR_UNCERTAIN if it is lost. */
     const char *atomic_device;
+    uint64_t number; /**< Ignored without ::WEFT_REGION_NUMBERED. */
 } weft_region_params_t;
 
 /** Registers the application's memory, which must stay mapped until the region is destroyed.
@@ -813,6 +837,12 @@ WEFT_API weft_status_t weft_region_key(const weft_region_t *region, const void *
  * @retval WEFT_ERR_VERSION The key is in a newer format. */
 WEFT_API weft_status_t weft_key_unpack(weft_context_t *context, const void *packed, size_t length,
                                        weft_key_t **key);
+
+/** A key to whichever ::WEFT_REGION_NUMBERED region has this number at the peer that it is used on,
+ * with nothing exchanged beforehand. Only the target checks bounds, rights and alignment, and it
+ * serves every access itself, so it must make progress. */
+WEFT_API weft_status_t weft_key_from_number(weft_context_t *context, uint64_t number,
+                                            weft_key_t **key);
 
 /** Operations that were posted with the key go on. */
 WEFT_API void weft_key_destroy(weft_key_t *key);
@@ -859,18 +889,32 @@ typedef enum weft_atomic_opcode {
     WEFT_ATOMIC_OR,
     WEFT_ATOMIC_XOR,
     WEFT_ATOMIC_SWAP,
-    WEFT_ATOMIC_COMPARE_SWAP
+    WEFT_ATOMIC_COMPARE_SWAP,
+    WEFT_ATOMIC_MIN,
+    WEFT_ATOMIC_MAX,
+    WEFT_ATOMIC_MULTIPLY,
+    WEFT_ATOMIC_LOGICAL_AND, /**< This and the next two store 1 or 0. */
+    WEFT_ATOMIC_LOGICAL_OR,
+    WEFT_ATOMIC_LOGICAL_XOR
 } weft_atomic_opcode_t;
+
+/** What a word's bits stand for. Bitwise operations and both swaps see only the bits. */
+typedef enum weft_atomic_type {
+    WEFT_ATOMIC_UNSIGNED,
+    WEFT_ATOMIC_SIGNED, /**< Overflow wraps around. */
+    WEFT_ATOMIC_FLOAT   /**< A `float` or a `double`, by the width; the operand holds its bits. */
+} weft_atomic_type_t;
 
 typedef struct weft_atomic {
     size_t size;
     weft_atomic_opcode_t opcode;
-    unsigned width;   /**< 4 or 8 bytes, and the word must be aligned to it. Default: 8. */
-    uint64_t operand; /**< Of this and the next, a 4-byte atomic takes the low half. */
+    unsigned width;   /**< 1, 2, 4 or 8 bytes, and the word must be aligned to it. Default: 8. */
+    uint64_t operand; /**< Of this and the next, a narrower atomic takes the low bytes. */
     uint64_t compare; /**< Compare-and-swap stores `operand` if the word equals this. */
     /** Receives the old value, in `width` bytes, by completion. If NULL the operation completes
      * like a put. */
     void *fetched;
+    weft_atomic_type_t type;
 } weft_atomic_t;
 
 /** Atomic against all other peers' atomics and against the target's own CPU atomics. */

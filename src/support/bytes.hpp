@@ -64,6 +64,15 @@ constexpr bool within(std::uint64_t offset, std::uint64_t length, std::uint64_t 
     }
 }
 
+/// FNV-1a: against accidents, not against an adversary.
+inline std::uint64_t checksum(Bytes bytes) {
+    std::uint64_t sum = 0xcbf29ce484222325;
+    for (const std::byte byte : bytes) {
+        sum = (sum ^ std::to_integer<std::uint64_t>(byte)) * 0x100000001b3;
+    }
+    return sum;
+}
+
 /// The bounds-checked reader of all untrusted bytes. Reading past the end gives zeros and empty
 /// ranges, and leaves `ok()` false for good.
 class Reader {

@@ -2,6 +2,7 @@
 // Which kernel and which network namespace a process runs in.
 #pragma once
 
+#include "support/bytes.hpp"
 #include "support/fd.hpp"
 
 #include <array>
@@ -50,6 +51,21 @@ struct HostIdentity {
     static HostIdentity current() {
         struct stat status {};
         return {boot_id(), stat("/proc/thread-self/ns/net", &status) == 0 ? status.st_ino : 0};
+    }
+
+    /// A few bytes that stand for it in a short address.
+    template <std::size_t Length> using Mark = std::array<std::uint8_t, Length>;
+
+    template <std::size_t Length> [[nodiscard]] Mark<Length> mark() const {
+        const std::uint64_t sum = checksum(bytes_at(this, sizeof *this));
+        const std::uint64_t folded = sum ^ sum >> 32;
+        return Reader(bytes_at(&folded, sizeof folded)).read<Mark<Length>>();
+    }
+
+    /// The calling thread's if the mark is its own, and else that of some other host.
+    template <std::size_t Length> static HostIdentity marked(const Mark<Length> &mark) {
+        const HostIdentity here = current();
+        return here.mark<Length>() == mark ? here : HostIdentity{{1}, 0};
     }
 
     bool operator==(const HostIdentity &) const = default;

@@ -2,6 +2,7 @@
 // What every plugin does at the edge of the ABI: turn exceptions into reasons, log, count bytes.
 #pragma once
 
+#include "support/bytes.hpp"
 #include "support/error.hpp"
 
 #include <weft/plugin.h>
@@ -38,6 +39,18 @@ template <class Body> weft_status_t with_reason(weft_reason_t *reason, Body &&bo
         }
         return status_of(exception);
     }
+}
+
+/// The body of weft_plugin_t::abridge and ::expand: copies out the Writer that `make` returns, if
+/// it fits `room`. Returns its length, or zero.
+template <class Make> std::size_t give_address(void *out, std::size_t room, Make &&make) noexcept {
+    std::size_t length = 0;
+    with_reason(nullptr, [&] {
+        const Writer made = make();
+        length = made.bytes().size() <= room ? made.bytes().size() : 0;
+        copy_bytes(out, made.bytes().data(), length);
+    });
+    return length;
 }
 
 inline void log_to(const weft_host_t &host, weft_log_level_t level, const std::string &line) {

@@ -48,6 +48,21 @@ TEST(an_empty_value_means_the_default) {
     assert_setting("WEFT_TRANSPORTS", "all", "default");
 }
 
+TEST(a_programs_own_defaults_yield_to_everything_else) {
+    const char file[] = "wait_spin=1us\n";
+    write_file("weft.conf", file, strlen(file));
+    setenv("WEFT_CONFIG", "weft.conf", 1);
+    setenv("WEFT_CLOSE_TIMEOUT", "", 1);
+    const char *const defaults[] = {"WAIT_SPIN=2us", "CLOSE_TIMEOUT=2s", "MAX_RAILS=2", NULL};
+    assert_int_equal(create_with(WEFT_PARAMS(weft_context_params_t, .defaults = defaults)),
+                     WEFT_OK);
+    assert_setting("WEFT_WAIT_SPIN", "1us", "file");
+    assert_setting("WEFT_CLOSE_TIMEOUT", "2s", "default");
+    assert_setting("WEFT_MAX_RAILS", "2", "default");
+    assert_int_equal(create_with(WEFT_PARAMS(weft_context_params_t, .defaults = SETTINGS("NO=1"))),
+                     WEFT_ERR_SETTING);
+}
+
 TEST(names_ignore_case_spaces_and_the_prefix) {
     setenv("weft_wait_spin", "7us", 1);
     setenv("WEFT_AM_BUFFER", "1M", 1);
@@ -158,6 +173,7 @@ int main(void) {
         CASE(every_setting_starts_at_a_default_that_it_accepts),
         CASE(the_api_beats_the_environment_which_beats_the_file),
         CASE(an_empty_value_means_the_default),
+        CASE(a_programs_own_defaults_yield_to_everything_else),
         CASE(names_ignore_case_spaces_and_the_prefix),
         CASE(values_are_read_however_they_are_spelt),
         CASE(a_bad_value_is_told_the_setting_and_what_it_accepts),

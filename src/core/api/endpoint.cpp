@@ -27,7 +27,8 @@ weft_status_t weft_endpoint_create(weft_worker_t *worker, const void *address, s
         const auto &packed = required(static_cast<const std::byte *>(address), "address");
         return inside(owner, [&] {
             owner.check_alive();
-            out = &owner.connect(Address::unpack({&packed, length}), checked_params(params, owner));
+            out = &owner.connect(Address::read({&packed, length}, owner.plugins()),
+                                 checked_params(params, owner));
             owner.poll_thoroughly();
         });
     });
@@ -56,7 +57,7 @@ void weft_endpoint_destroy(weft_endpoint_t *endpoint) {
 }
 
 weft_status_t weft_endpoint_flush(weft_endpoint_t *endpoint, const weft_op_t *op) {
-    return operate_on(endpoint, Role::sending, op, common_flags, post_flush);
+    return operate_on(endpoint, Role::sending, op, common_flags | WEFT_OP_SYNC, post_flush);
 }
 
 weft_status_t weft_endpoint_fence(weft_endpoint_t *endpoint) {

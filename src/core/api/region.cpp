@@ -17,13 +17,15 @@ Grant grant_of(void *address, std::size_t length, const weft_region_params_t &pa
     if (raw_value(params.persistence) > last_persistence) {
         raise(WEFT_ERR_INVALID, "{} is not a weft_persistence_t", raw_value(params.persistence));
     }
-    return {static_cast<std::byte *>(address), length, params.access, params.persistence};
+    const bool numbered = (params.flags & WEFT_REGION_NUMBERED) != 0;
+    return {static_cast<std::byte *>(address), length, params.access, params.persistence,
+            numbered ? std::optional(params.number) : std::nullopt};
 }
 
 /// The domains of the selected devices, each once. They are asked for anew each time, since a
 /// device that was removed and has come back has another.
 RegionDevices devices_of(Context &context, const weft_region_params_t &params) {
-    check_flags(params.flags, WEFT_REGION_REQUIRE_DEVICES, "params->flags");
+    check_flags(params.flags, WEFT_REGION_REQUIRE_DEVICES | WEFT_REGION_NUMBERED, "params->flags");
     RegionDevices devices{.required = (params.flags & WEFT_REGION_REQUIRE_DEVICES) != 0,
                           .cache = context.cache(),
                           .log = context.log()};
@@ -143,6 +145,14 @@ weft_status_t weft_key_unpack(weft_context_t *context, const void *packed, size_
         weft_key_t *&out = required(key, "key");
         const auto &first = required(static_cast<const std::byte *>(packed), "packed");
         out = new weft_key{owner, Key({&first, length}, sharing_plugins(*owner))};
+    });
+}
+
+weft_status_t weft_key_from_number(weft_context_t *context, uint64_t number, weft_key_t **key) {
+    return attempt([&] {
+        const auto &owner = required(context, "context").shared;
+        weft_key_t *&out = required(key, "key");
+        out = new weft_key{owner, Key(number)};
     });
 }
 

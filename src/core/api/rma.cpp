@@ -22,7 +22,7 @@ const Key &permitting_word(const weft_key_t *handle, std::uint64_t access, std::
                            unsigned width) {
     const Key &key = permitting(handle, access, offset, width);
     const std::uint64_t base = key.window() ? 0 : key.header().address;
-    if ((base + offset) % width != 0) {
+    if ((base + offset) % width != 0 && key.header().index != RegionName::by_number) {
         raise(WEFT_ERR_INVALID, "the word at offset {} is not aligned to {} bytes", offset, width);
     }
     return key;
@@ -30,11 +30,11 @@ const Key &permitting_word(const weft_key_t *handle, std::uint64_t access, std::
 
 AtomicOperation operation_of(const weft_atomic_t &atomic) {
     const unsigned width = atomic.width != 0 ? atomic.width : 8;
-    if (raw_value(atomic.opcode) > WEFT_ATOMIC_COMPARE_SWAP || (width != 4 && width != 8)) {
-        raise(WEFT_ERR_INVALID, "there is no atomic with opcode {} and width {}",
-              raw_value(atomic.opcode), width);
+    if (!AtomicOperation::exists(raw_value(atomic.opcode), raw_value(atomic.type), width)) {
+        raise(WEFT_ERR_INVALID, "there is no atomic with opcode {}, type {} and width {}",
+              raw_value(atomic.opcode), raw_value(atomic.type), width);
     }
-    return {atomic.opcode, width, atomic.operand, atomic.compare};
+    return {atomic.opcode, width, atomic.operand, atomic.compare, atomic.type};
 }
 
 /// A put or a get: without a request if the region is mapped and the options are plain.

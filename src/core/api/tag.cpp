@@ -65,6 +65,19 @@ weft_status_t weft_tag_receive(weft_worker_t *worker, weft_endpoint_t *from, voi
     });
 }
 
+weft_status_t weft_tag_cancel(weft_worker_t *worker, const void *user_data) {
+    return attempt([&] {
+        Worker &self = worker_of(worker);
+        const Worker::Entry entry(self);
+        TagReceive *receive = self.tags.posted_with(user_data);
+        if (receive == nullptr) {
+            return remember(WEFT_ERR_NOT_FOUND, "no posted receive has that `user_data`");
+        }
+        receive->cancel();
+        return WEFT_OK;
+    });
+}
+
 weft_status_t weft_tag_probe(weft_worker_t *worker, weft_endpoint_t *from, uint64_t tag,
                              uint64_t mask, weft_completion_t *found, weft_message_t **claim) {
     return attempt([&] {

@@ -40,6 +40,25 @@ weft_status_t weft_worker_address(const weft_worker_t *worker, const void **addr
     });
 }
 
+weft_status_t weft_worker_short_address(const weft_worker_t *worker, void *address) {
+    return attempt([&] {
+        Worker &self = worker_of(worker);
+        std::byte &out = required(static_cast<std::byte *>(address), "address");
+        return inside(self, [&] {
+            self.check_alive();
+            const Writer packed = Address::unpack(self.address()).abridge(self.plugins());
+            std::memcpy(&out, packed.bytes().data(), WEFT_SHORT_ADDRESS_LENGTH);
+        });
+    });
+}
+
+weft_status_t weft_address_id(const void *address, size_t length, uint64_t *id) {
+    return attempt([&] {
+        const auto &packed = required(static_cast<const std::byte *>(address), "address");
+        required(id, "id") = Address::read({&packed, length}, {}).worker;
+    });
+}
+
 unsigned weft_worker_progress(weft_worker_t *worker) {
     if (worker == nullptr) [[unlikely]] {
         return 0;

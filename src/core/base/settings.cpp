@@ -61,13 +61,14 @@ std::string setting_variable(std::string_view owner, std::string_view name) {
     return upper(text("{}{}{}{}", prefix, owner, owner.empty() ? "" : "_", name));
 }
 
-Settings::Settings(const char *const *api) {
-    gather_api(api);
+Settings::Settings(const char *const *api, const char *const *defaults) {
+    gather_api(defaults, SettingOrigin::default_value);
+    gather_api(api, SettingOrigin::api);
     gather_environment();
     gather_file();
 }
 
-void Settings::gather_api(const char *const *api) {
+void Settings::gather_api(const char *const *api, SettingOrigin origin) {
     for (; api != nullptr && *api != nullptr; ++api) {
         const std::string_view entry = unquote(*api);
         const std::size_t equals = entry.find('=');
@@ -75,7 +76,7 @@ void Settings::gather_api(const char *const *api) {
             raise(WEFT_ERR_SETTING, "\"{}\" in `settings` is not NAME=value", printable(entry));
         }
         given_.push_back({with_prefix(normalize(entry.substr(0, equals))),
-                          std::string(entry.substr(equals + 1)), SettingOrigin::api, "the API"});
+                          std::string(entry.substr(equals + 1)), origin, "the API"});
     }
 }
 
@@ -123,6 +124,11 @@ const Settings::Given *Settings::in_force(std::string_view name) const {
         if (given.name == name && (best == nullptr || given.origin >= best->origin)) {
             best = &given;
         }
+    }
+    if (best != nullptr && unquote(best->value).empty()) {
+        best = &*std::find_if(given_.begin(), given_.end(),
+                              [name](const Given &given) { return given.name == name; });
+        best = best->origin == SettingOrigin::default_value ? best : nullptr;
     }
     return best != nullptr && !unquote(best->value).empty() ? best : nullptr;
 }
@@ -174,7 +180,7 @@ void Settings::report_unclaimed(const Words &absent, const Log &log) const {
         const std::string complaint =
             text("{} (from {}) is not a setting{}; `weft-info --config` lists them",
                  printable(given.name), given.place, suggest_variable(given.name, known));
-        if (given.origin == SettingOrigin::api) {
+        if (given.origin == SettingOrigin::api || given.origin == SettingOrigin::default_value) {
             throw Error(WEFT_ERR_SETTING, complaint);
         }
         log.write(WEFT_LOG_WARN, complaint);

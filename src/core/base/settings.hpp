@@ -32,8 +32,8 @@ std::string setting_variable(std::string_view owner, std::string_view name);
 class Settings {
 public:
     /// Gathers the `NAME=value` strings of `api` (null, or ended by null), the environment and the
-    /// configuration file.
-    explicit Settings(const char *const *api);
+    /// configuration file. `defaults` are such strings too, and yield to all of those.
+    explicit Settings(const char *const *api, const char *const *defaults = nullptr);
 
     /// Gives the setting its value, or throws WEFT_ERR_SETTING. The result never moves.
     Setting &declare(std::string_view owner, const weft_setting_t &declared);
@@ -53,10 +53,11 @@ private:
         std::string place;
     };
 
-    void gather_api(const char *const *api);
+    void gather_api(const char *const *api, SettingOrigin origin);
     void gather_environment();
     void gather_file();
-    /// The last of those with the highest precedence; null if there is none or it is empty.
+    /// The last of those with the highest precedence; null if there is none. An empty one stands
+    /// for the default.
     [[nodiscard]] const Given *in_force(std::string_view name) const;
 
     std::vector<Given> given_;

@@ -4,6 +4,9 @@
 
 #include "support/bytes.hpp"
 
+#include <weft/plugin.h>
+
+#include <span>
 #include <string>
 #include <vector>
 
@@ -32,6 +35,13 @@ struct Address {
 
     [[nodiscard]] Writer pack() const;
     static Address unpack(Bytes packed);
+
+    using Plugins = std::span<const weft_plugin_t *const>; ///< Best first.
+    /// The short form: a ShortHeader, then for some transports a ShortEntry and the port address
+    /// as its plugin abridges it, then zeros.
+    [[nodiscard]] Writer abridge(Plugins plugins) const;
+    /// Reads either form. Of a short one, it keeps the transports that `plugins` can expand.
+    static Address read(Bytes packed, Plugins plugins);
 
     /// Its transports, with commas between them.
     [[nodiscard]] std::string offered() const;

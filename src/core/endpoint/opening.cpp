@@ -155,6 +155,8 @@ void Endpoint::open(Link &link, const Greeting &theirs) {
                   {},
                   theirs.private_data};
         name_ = text("{} at {}", theirs.name, name_);
+    } else if (!call_ && name_ != theirs.name) {
+        name_ = theirs.name; // A short address has none.
     }
     engine_.log.print(WEFT_LOG_INFO, "the endpoint to {} {} {}{}", name_,
                       link.carries_data ? "uses" : "was set up over", link.describe(),

@@ -46,6 +46,15 @@ Switchboard::~Switchboard() {
     close_all();
 }
 
+std::vector<const weft_plugin_t *> Switchboard::plugins() const {
+    std::vector<const weft_plugin_t *> all;
+    all.reserve(ports_.size());
+    for (const auto &port : ports_) {
+        all.push_back(port->plugin);
+    }
+    return all;
+}
+
 void Switchboard::close_all() noexcept {
     while (Listener *listener = listeners_.first()) {
         listener->stop();

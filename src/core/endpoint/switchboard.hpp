@@ -34,6 +34,8 @@ public:
     [[nodiscard]] Bytes address() const { return address_.bytes(); }
     /// Best first.
     [[nodiscard]] const std::vector<std::unique_ptr<Port>> &ports() const { return ports_; }
+    /// Those of the ports.
+    [[nodiscard]] std::vector<const weft_plugin_t *> plugins() const;
     /// "transport: reason", for each that this worker does not use.
     [[nodiscard]] const std::vector<std::string> &unopened() const { return unopened_; }
     [[nodiscard]] const List<Endpoint, LiveTag> &endpoints() const { return live_; }

@@ -49,7 +49,7 @@ enum class Type : std::uint8_t {
     put_offer,  ///< Rma. The bytes come as stripes, and a reply says that all have.
     notify,     ///< Rma: `length` of the put, and the immediate data as `operand`.
     get,        ///< Rma. Answered by chunks, or by a reply if it is empty or refused.
-    atomic,     ///< Rma: `id` is the opcode, `length` the width. Answered if `transfer` is set.
+    atomic,     ///< Rma: `id` is opcode | type << 8, `length` the width. Answered if `transfer`.
     commit,     ///< Rma: `compare` is how many refusals the sender knew of.
     flush,      ///< Rma. Its reply has the number of refusals so far, and the latest's status.
     sever,      ///< Transfer. `value` is the dialer's serial of a link that must write no more.

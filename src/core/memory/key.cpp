@@ -4,14 +4,6 @@
 
 namespace weft {
 
-std::uint64_t key_checksum(Bytes bytes) {
-    std::uint64_t sum = 0xcbf29ce484222325; // FNV-1a.
-    for (const std::byte byte : bytes) {
-        sum = (sum ^ std::to_integer<std::uint64_t>(byte)) * 0x100000001b3;
-    }
-    return sum;
-}
-
 Window::Window(const Fd &file, const KeyHeader &key, const weft_plugin_t &plugin)
     : secret_(key.secret), plugin_(plugin) {
     const std::size_t size = sealed_size(file);
@@ -61,10 +53,17 @@ Key::Key(Bytes packed, std::span<const weft_plugin_t *const> plugins) {
     read_device_keys(packed.first(header_.size), packed.size() - reader.rest().size());
 }
 
+Key::Key(std::uint64_t number)
+    : header_{.access = WEFT_ACCESS_ALL,
+              .index = RegionName::by_number,
+              .secret = number,
+              .length = UINT64_MAX},
+      why_unmapped_("only a number names it") {}
+
 void Key::read_device_keys(Bytes whole, std::size_t start) {
     constexpr std::size_t tail = sizeof(std::uint64_t);
     if (whole.size() < start + tail || Reader(whole.last(tail)).read<std::uint64_t>() !=
-                                           key_checksum(whole.first(whole.size() - tail))) {
+                                           checksum(whole.first(whole.size() - tail))) {
         return;
     }
     DeviceKeys keys{.address = header_.address,

@@ -16,7 +16,8 @@
 namespace weft {
 
 /// A packed key is this, then for each plugin that shares the region its counted name and ticket.
-/// If devices reach the region, a DeviceKey for each and a checksum of it all make up the rest.
+/// If devices reach the region, a DeviceKey for each and a checksum of it all make up the rest:
+/// a device checks only its own short key, so a damaged or edited one must not get that far.
 struct KeyHeader {
     static constexpr std::uint32_t expected_magic = 0x79654b57; // "WKey"
     static constexpr std::uint8_t current_format = 1;
@@ -41,9 +42,6 @@ struct DeviceKey {
     std::uint64_t access = 0;
 };
 static_assert(sizeof(DeviceKey) == 24);
-
-/// A device checks only its own short key, so a damaged or edited one must not get that far.
-std::uint64_t key_checksum(Bytes bytes);
 
 /// How a peer's devices reach a range of its memory.
 struct DeviceKeys {
@@ -110,6 +108,8 @@ class Key {
 public:
     /// Maps the region through one of `plugins` if it can.
     Key(Bytes packed, std::span<const weft_plugin_t *const> plugins);
+    /// Allows everything, and leaves the checks to the target.
+    explicit Key(std::uint64_t number);
 
     [[nodiscard]] const KeyHeader &header() const { return header_; }
     [[nodiscard]] const std::shared_ptr<const Window> &window() const { return window_; }

@@ -104,7 +104,7 @@ void Region::publish(const RegionDevices &devices, Bytes tickets, std::uint8_t t
         key_.append(tickets);
         if (tail != 0) {
             key_.append(keys.bytes());
-            key_.write(key_checksum(key_.bytes()));
+            key_.write(checksum(key_.bytes()));
         }
     } catch (...) {
         table_.remove(name_);

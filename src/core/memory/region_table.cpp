@@ -20,6 +20,9 @@ RegionTable::Visitor::~Visitor() {
 }
 
 const Grant *RegionTable::Visitor::enter(RegionName name) {
+    if (name.index == RegionName::by_number) {
+        name = table_.name_of(name.secret);
+    }
     const Entry *entry = table_.find(name.index);
     visiting_.store(entry);
     if (entry == nullptr || name.secret == 0 || entry->secret.load() != name.secret) {
@@ -35,6 +38,12 @@ RegionTable::Entry *RegionTable::find(std::uint32_t index) const {
     }
     Chunk *chunk = directory_[index / chunk_size].load(std::memory_order_acquire);
     return chunk != nullptr ? &(*chunk)[index % chunk_size] : nullptr;
+}
+
+RegionName RegionTable::name_of(std::uint64_t number) {
+    const std::lock_guard lock(numbers_mutex_);
+    const auto found = numbers_.find(number);
+    return found != numbers_.end() ? found->second : RegionName{};
 }
 
 RegionName RegionTable::add(const Grant &grant) {
@@ -53,6 +62,12 @@ RegionName RegionTable::add(const Grant &grant) {
         }
     }
     const RegionName name{secret, free_.back()};
+    if (grant.number) {
+        const std::lock_guard numbers_lock(numbers_mutex_);
+        if (!numbers_.emplace(*grant.number, name).second) {
+            raise(WEFT_ERR_ACCESS, "another region has the number {:#x}", *grant.number);
+        }
+    }
     free_.pop_back();
     Entry &entry = *find(name.index);
     entry.grant = grant;
@@ -63,6 +78,10 @@ RegionName RegionTable::add(const Grant &grant) {
 void RegionTable::remove(RegionName name) noexcept {
     Entry &entry = *find(name.index);
     entry.secret.store(0);
+    if (entry.grant.number) {
+        const std::lock_guard numbers_lock(numbers_mutex_);
+        numbers_.erase(*entry.grant.number);
+    }
     const std::lock_guard lock(mutex_);
     for (const Visitor &visitor : visitors_) {
         while (visitor.visiting_.load() == &entry) {

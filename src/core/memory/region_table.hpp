@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// The regions that peers may access, looked up by workers without a lock.
+// The regions that peers may access, looked up by workers without a lock unless by number.
 #pragma once
 
 #include "support/list.hpp"
@@ -13,12 +13,17 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <unordered_map>
 #include <vector>
 
 namespace weft {
 
 /// What a peer must present to reach a region.
 struct RegionName {
+    /// The index of a name whose `secret` is the number that the application gave the region.
+    static constexpr std::uint32_t by_number = UINT32_MAX;
+
     std::uint64_t secret = 0;
     std::uint32_t index = 0;
 };
@@ -36,6 +41,7 @@ struct Grant {
     std::uint64_t length = 0;
     std::uint64_t access = 0;
     weft_persistence_t persistence = WEFT_PERSISTENCE_NONE;
+    std::optional<std::uint64_t> number = {};
 };
 
 /// A worker announces the one entry that it is about to touch, and then checks that the entry is
@@ -76,6 +82,8 @@ private:
     using Chunk = std::array<Entry, chunk_size>;
 
     [[nodiscard]] Entry *find(std::uint32_t index) const;
+    /// A name that leads nowhere if no region has the number.
+    RegionName name_of(std::uint64_t number);
 
     const std::uint64_t id_ = random_id();
     std::mutex mutex_;
@@ -83,6 +91,9 @@ private:
     std::vector<std::unique_ptr<Chunk>> chunks_;
     std::vector<std::uint32_t> free_;
     List<Visitor> visitors_;
+    /// Not `mutex_`, which is held while waiting for visitors.
+    std::mutex numbers_mutex_;
+    std::unordered_map<std::uint64_t, RegionName> numbers_;
 };
 
 } // namespace weft

@@ -16,7 +16,7 @@ public:
 private:
     /// Whether one operation of the device is all that it takes.
     [[nodiscard]] bool exists_in_verbs() const {
-        return atomic_.width == sizeof guess_ &&
+        return atomic_.width == sizeof guess_ && atomic_.type != WEFT_ATOMIC_FLOAT &&
                (atomic_.opcode == WEFT_ATOMIC_ADD || atomic_.opcode == WEFT_ATOMIC_COMPARE_SWAP);
     }
 

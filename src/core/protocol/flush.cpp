@@ -42,6 +42,9 @@ public:
         return Request::create<Flush>(peer.engine(), peer, wire::Rma{{{wire::Type::flush}}});
     }
 
+    /// Makes it ask the target, whose answer shows that every earlier frame has been handled.
+    void insist() { insists_ = true; }
+
     void start_internally(WorkerFlush *whole) noexcept {
         whole_ = whole;
         peer().cover(*this);
@@ -116,7 +119,7 @@ private:
         if (!endpoint_.device_work().flush() || work_out()) {
             return Step::blocked;
         }
-        if (!rma.dirty() && (!ranged() || keys_)) {
+        if (!insists_ && !rma.dirty() && (!ranged() || keys_)) {
             std::atomic_thread_fence(std::memory_order_seq_cst); // For direct accesses.
             return Step::finished;
         }
@@ -198,6 +201,7 @@ private:
     Failure refusal_;
     bool answered_ = false;
     bool range_posted_ = false;
+    bool insists_ = false;
 };
 
 void WorkerFlush::start(Hub &hub) noexcept {
@@ -279,9 +283,13 @@ public:
 
 weft_status_t post(Peer &peer, const wire::Rma &frame, const weft_op_t &op,
                    std::shared_ptr<const DeviceKeys> keys = {}) {
-    return Request::post<Flush>(
-        peer.engine(), op, [&op](Flush &flush) { flush.start(op, true); }, peer, frame,
-        std::move(keys));
+    const auto start = [&op](Flush &flush) {
+        if ((op.flags & WEFT_OP_SYNC) != 0) {
+            flush.insist();
+        }
+        flush.start(op, true);
+    };
+    return Request::post<Flush>(peer.engine(), op, start, peer, frame, std::move(keys));
 }
 
 } // namespace

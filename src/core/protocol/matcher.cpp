@@ -116,6 +116,23 @@ void Matcher::unindex(TagReceive &receive) noexcept {
     }
 }
 
+TagReceive *Matcher::posted_with(const void *user_data) const {
+    const auto among = [user_data](const List<TagReceive> &receives) -> TagReceive * {
+        for (TagReceive &receive : receives) {
+            if (receive.result().user_data == user_data) {
+                return &receive;
+            }
+        }
+        return nullptr;
+    };
+    for (const auto &entry : receive_table_) {
+        if (TagReceive *receive = among(entry.second)) {
+            return receive;
+        }
+    }
+    return among(receives_);
+}
+
 void Matcher::shelve(Parcel::Held<TagParcel> parcel) noexcept {
     parcel->order_ = ++clock_;
     if (parcel->whole() && this == &parcel->peer().hub().tags) {

@@ -170,6 +170,9 @@ public:
         }
     }
 
+    /// A posted receive with this `user_data`, if there is one.
+    [[nodiscard]] TagReceive *posted_with(const void *user_data) const;
+
     /// Becomes the parcel's holder.
     void shelve(Parcel::Held<TagParcel> parcel) noexcept;
     /// The oldest message that the pattern accepts, if there is one.

@@ -305,7 +305,7 @@ private:
         }
         wire::Rma frame{remote_.access(wire::Type::atomic), atomic_.width, 0, atomic_.operand,
                         atomic_.compare};
-        frame.access.lead.id = atomic_.opcode;
+        frame.access.lead.id = static_cast<std::uint16_t>(atomic_.opcode | atomic_.type << 8);
         if (fetched_ != nullptr && !may_ask()) {
             return Step::blocked;
         }

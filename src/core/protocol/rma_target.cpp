@@ -208,12 +208,14 @@ void on_get(Peer &peer, const wire::Rma &frame) {
 }
 
 void on_atomic(Peer &peer, const wire::Rma &frame) {
-    if (frame.access.lead.id > WEFT_ATOMIC_COMPARE_SWAP ||
-        (frame.length != 4 && frame.length != 8)) {
+    const unsigned opcode = frame.access.lead.id & 0xff;
+    const unsigned type = frame.access.lead.id >> 8;
+    if (!AtomicOperation::exists(opcode, type, frame.length)) {
         raise(WEFT_ERR_PROTOCOL, "it asked for an atomic that does not exist");
     }
-    const AtomicOperation atomic{static_cast<weft_atomic_opcode_t>(frame.access.lead.id),
-                                 static_cast<unsigned>(frame.length), frame.operand, frame.compare};
+    const AtomicOperation atomic{static_cast<weft_atomic_opcode_t>(opcode),
+                                 static_cast<unsigned>(frame.length), frame.operand, frame.compare,
+                                 static_cast<weft_atomic_type_t>(type)};
     const Visit visit(peer, frame.access, atomic.width, WEFT_ACCESS_ATOMIC);
     const bool allowed = visit && visit.aligned(atomic.width);
     const std::uint64_t old = allowed ? atomic.apply(visit.memory()) : 0;

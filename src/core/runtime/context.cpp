@@ -11,7 +11,8 @@ namespace weft {
 
 /// What was found when the context was made. It never changes afterwards.
 struct Context::Inventory {
-    explicit Inventory(const char *const *api_settings) : settings(api_settings) {}
+    explicit Inventory(const weft_context_params_t &params)
+        : settings(params.settings, params.defaults) {}
 
     [[nodiscard]] const InstalledPlugin *find(std::string_view name) const {
         const auto found = std::find_if(plugins.begin(), plugins.end(),
@@ -79,8 +80,7 @@ void log_choices(const Log &log, const TransportChoices &choices) {
 
 Context::Context(const weft_context_params_t &params)
     : log_release_(params.log_release), log_user_data_(params.log_user_data),
-      inventory_(std::make_unique<Inventory>(params.settings)),
-      config_(read_config(inventory_->settings)) {
+      inventory_(std::make_unique<Inventory>(params)), config_(read_config(inventory_->settings)) {
     start_log(params);
     if (config_.memory_tracker != Tracking::off) {
         start_tracking(config_.memory_tracker == Tracking::leaks);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // The rc plugin's settings and its table of entry points.
 #include "plugins/rc/port.hpp"
+#include "plugins/verbs/address.hpp"
 
 namespace weft::rc {
 namespace {
@@ -175,6 +176,26 @@ void query(weft_link_t *link, weft_link_stats_t *stats) {
     static_cast<Link *>(link)->query(*stats);
 }
 
+size_t abridge(const void *address, size_t length, void *abridged, size_t room) {
+    return give_address(abridged, room, [&] {
+        Reader reader(bytes_at(address, length));
+        Writer writer;
+        writer.write(reader.read<AddressLead>().port_id);
+        writer.append(verbs::abridge_description(reader.rest()).bytes());
+        return writer;
+    });
+}
+
+size_t expand(const void *abridged, size_t length, void *address) {
+    return give_address(address, WEFT_PORT_MAX_ADDRESS, [&] {
+        Reader reader(bytes_at(abridged, length));
+        Writer writer;
+        writer.write(AddressLead{wire_version, {}, reader.read<std::uint64_t>()});
+        writer.append(verbs::expand_description(reader.rest()));
+        return writer;
+    });
+}
+
 constexpr weft_plugin_t plugin{
     .abi = WEFT_PLUGIN_ABI,
     .size = sizeof(weft_plugin_t),
@@ -198,6 +219,8 @@ constexpr weft_plugin_t plugin{
     .drain = drain,
     .sever = sever,
     .query = query,
+    .abridge = abridge,
+    .expand = expand,
 };
 
 } // namespace

@@ -97,6 +97,24 @@ Address Address::parse(Bytes bytes) {
     return address;
 }
 
+Writer Address::abridge() const {
+    Writer writer;
+    writer.write(name);
+    writer.write(host.mark<2>());
+    return writer;
+}
+
+Writer Address::expand(Bytes abridged) {
+    Reader reader(abridged);
+    const auto socket = reader.read<std::uint64_t>();
+    const auto where = HostIdentity::marked(reader.read<HostIdentity::Mark<2>>());
+    Writer writer;
+    if (reader.ok()) {
+        writer.write(Address{format_version, where, socket});
+    }
+    return writer;
+}
+
 Fd open_link_socket() {
     return open_socket(AF_UNIX, SOCK_SEQPACKET);
 }

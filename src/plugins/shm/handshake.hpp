@@ -21,6 +21,10 @@ struct Address {
 
     /// Throws WEFT_ERR_NOT_FOUND unless `bytes` is the address of a port on this host.
     static Address parse(Bytes bytes);
+
+    /// The name, and a mark of the host. A mark that misleads only costs a refused connection.
+    [[nodiscard]] Writer abridge() const;
+    static Writer expand(Bytes abridged);
 };
 static_assert(sizeof(Address) == 40);
 

@@ -93,6 +93,16 @@ weft_status_t attach(const void *ticket, size_t length, int *fd, weft_reason_t *
     return with_reason(reason, [&] { *fd = redeem_ticket(bytes_at(ticket, length)); });
 }
 
+size_t abridge(const void *address, size_t length, void *abridged, size_t room) {
+    return give_address(abridged, room,
+                        [&] { return Address::parse(bytes_at(address, length)).abridge(); });
+}
+
+size_t expand(const void *abridged, size_t length, void *address) {
+    return give_address(address, WEFT_PORT_MAX_ADDRESS,
+                        [&] { return Address::expand(bytes_at(abridged, length)); });
+}
+
 constexpr weft_plugin_t plugin{
     .abi = WEFT_PLUGIN_ABI,
     .size = sizeof(weft_plugin_t),
@@ -121,6 +131,8 @@ constexpr weft_plugin_t plugin{
     .park = nullptr,
     .adopt = nullptr,
     .dismiss = nullptr,
+    .abridge = abridge,
+    .expand = expand,
 };
 
 } // namespace

@@ -2,7 +2,14 @@
 // Packs and parses addresses.
 #include "plugins/tcp/address.hpp"
 
+#include <algorithm>
+
 namespace weft::tcp {
+namespace {
+
+constexpr std::size_t mark_length = 6;
+
+} // namespace
 
 Writer Address::pack() const {
     Writer writer;
@@ -33,6 +40,41 @@ Address Address::parse(Bytes bytes) {
     }
     if (!valid || !reader.ok()) {
         throw Error(WEFT_ERR_NOT_FOUND, "the peer's tcp address is malformed");
+    }
+    return address;
+}
+
+Writer Address::abridge(std::size_t room) const {
+    std::vector<SocketAddress> order = listeners;
+    std::ranges::stable_sort(order, {}, [](const SocketAddress &listener) {
+        return std::pair(listener.ip().is_loopback(), !listener.ip().is_v4());
+    });
+    Writer writer;
+    writer.write(host.mark<mark_length>());
+    for (const SocketAddress &listener : order) {
+        const Ip ip = listener.ip();
+        Writer entry;
+        if (!ip.is_v4()) {
+            entry.write(std::uint16_t{0});
+        }
+        entry.write(listener.port());
+        entry.append(ip.native());
+        if (writer.bytes().size() + entry.bytes().size() <= room) {
+            writer.append(entry.bytes());
+        }
+    }
+    return writer.bytes().size() > mark_length ? writer : Writer();
+}
+
+Address Address::expand(Bytes abridged) {
+    Reader reader(abridged);
+    Address address{HostIdentity::marked(reader.read<HostIdentity::Mark<mark_length>>()), {}};
+    while (!reader.rest().empty()) {
+        const auto first = reader.read<std::uint16_t>();
+        const auto port = first != 0 ? first : reader.read<std::uint16_t>();
+        if (const Bytes ip = reader.take(first != 0 ? 4 : 16); reader.ok()) {
+            address.listeners.emplace_back(Ip::from_native(ip), port);
+        }
     }
     return address;
 }

@@ -21,6 +21,11 @@ struct Address {
 
     /// Throws WEFT_ERR_NOT_FOUND if `bytes` is not an address.
     static Address parse(Bytes bytes);
+
+    /// A mark of the host, then the listeners that fit `room`: IPv4 first and loopback last. Each
+    /// is its port and 4 bytes, or a zero, its port and 16 bytes. Empty if none fits.
+    [[nodiscard]] Writer abridge(std::size_t room) const;
+    static Address expand(Bytes abridged);
 };
 
 } // namespace weft::tcp

@@ -199,6 +199,16 @@ void dismiss(weft_parked_t *parked, const void *header, size_t header_length, co
                                                         bytes_at(payload, length));
 }
 
+size_t abridge(const void *address, size_t length, void *abridged, size_t room) {
+    return give_address(abridged, room,
+                        [&] { return Address::parse(bytes_at(address, length)).abridge(room); });
+}
+
+size_t expand(const void *abridged, size_t length, void *address) {
+    return give_address(address, WEFT_PORT_MAX_ADDRESS,
+                        [&] { return Address::expand(bytes_at(abridged, length)).pack(); });
+}
+
 constexpr weft_plugin_t plugin{
     .abi = WEFT_PLUGIN_ABI,
     .size = sizeof(weft_plugin_t),
@@ -227,6 +237,8 @@ constexpr weft_plugin_t plugin{
     .park = park,
     .adopt = adopt,
     .dismiss = dismiss,
+    .abridge = abridge,
+    .expand = expand,
 };
 
 } // namespace

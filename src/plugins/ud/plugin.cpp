@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // The ud plugin's settings and its table of entry points.
 #include "plugins/ud/port.hpp"
+#include "plugins/verbs/address.hpp"
 
 namespace weft::ud {
 namespace {
@@ -95,6 +96,21 @@ void query(weft_link_t *link, weft_link_stats_t *stats) {
     Port::of(link).with_lock([&] { static_cast<Link *>(link)->query(*stats); });
 }
 
+size_t abridge(const void *address, size_t length, void *abridged, size_t room) {
+    return give_address(abridged, room, [&] {
+        return verbs::abridge_description(bytes_at(address, length).subspan(1));
+    });
+}
+
+size_t expand(const void *abridged, size_t length, void *address) {
+    return give_address(address, WEFT_PORT_MAX_ADDRESS, [&] {
+        Writer writer;
+        writer.write(std::byte{wire::version});
+        writer.append(verbs::expand_description(bytes_at(abridged, length)));
+        return writer;
+    });
+}
+
 constexpr weft_plugin_t plugin{
     .abi = WEFT_PLUGIN_ABI,
     .size = sizeof(weft_plugin_t),
@@ -114,6 +130,8 @@ constexpr weft_plugin_t plugin{
     .paths = paths,
     .watch = watch,
     .query = query,
+    .abridge = abridge,
+    .expand = expand,
 };
 
 } // namespace

@@ -3,6 +3,9 @@
 // little-endian, and GIDs in network order.
 #include "plugins/verbs/address.hpp"
 
+#include <algorithm>
+#include <tuple>
+
 namespace weft::verbs {
 namespace {
 
@@ -31,6 +34,16 @@ struct WireGid {
     Gid::Type type;
 };
 static_assert(sizeof(WireGid) == 17);
+
+struct WireShort {
+    net::Ip gid;
+    std::array<std::uint16_t, 3> service;
+    std::uint16_t lid;
+    HostIdentity::Mark<3> host;
+    /// From the lowest: two bits of fabric, two of the GID's type, three of MTU, and `needs_grh`.
+    std::uint8_t traits;
+};
+static_assert(sizeof(WireShort) == 28);
 
 constexpr std::size_t max_gids = 16;
 
@@ -104,6 +117,44 @@ Description parse_description(Bytes bytes) {
         refuse_description("is cut short");
     }
     return description;
+}
+
+Writer abridge_description(Bytes packed) {
+    const Description description = parse_description(packed);
+    if (description.ports.empty() || description.ports.front().gids.empty()) {
+        refuse_description("has no short form");
+    }
+    const PortInfo &port = description.ports.front();
+    const Gid &gid = *std::ranges::min_element(port.gids, {}, [](const Gid &each) {
+        return std::tuple(is_link_local(each.value), each.type == Gid::Type::roce_v1,
+                          !each.value.is_v4());
+    });
+    const unsigned traits = static_cast<unsigned>(port.fabric) |
+                            static_cast<unsigned>(gid.type) << 2 |
+                            static_cast<unsigned>(port.mtu) << 4 | (port.needs_grh ? 0x80U : 0U);
+    WireShort wire{
+        gid.value, {}, port.lid, description.host.mark<3>(), static_cast<std::uint8_t>(traits)};
+    std::memcpy(wire.service.data(), description.services.data(), sizeof wire.service);
+    Writer writer;
+    writer.write(wire);
+    return writer;
+}
+
+std::vector<std::byte> expand_description(Bytes abridged) {
+    Reader reader(abridged);
+    const auto wire = reader.read<WireShort>();
+    if (!reader.ok()) {
+        refuse_description("is cut short");
+    }
+    Description description{HostIdentity::marked(wire.host), {PortInfo{}}, {0}};
+    std::memcpy(description.services.data(), wire.service.data(), sizeof wire.service);
+    PortInfo &port = description.ports.front();
+    port.fabric = static_cast<Fabric>(wire.traits & 3);
+    port.gids.push_back({wire.gid, static_cast<Gid::Type>(wire.traits >> 2 & 3), 0});
+    port.mtu = static_cast<ibv_mtu>(wire.traits >> 4 & 7);
+    port.needs_grh = (wire.traits & 0x80) != 0;
+    port.lid = wire.lid;
+    return pack_description(description);
 }
 
 } // namespace weft::verbs

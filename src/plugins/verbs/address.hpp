@@ -23,6 +23,11 @@ std::vector<std::byte> pack_description(const Description &description);
 /// Throws WEFT_ERR_PROTOCOL. Bytes behind the description are ignored.
 Description parse_description(Bytes bytes);
 
+/// Of a packed description: the first port with its likeliest GID, and a service below 2^48.
+Writer abridge_description(Bytes packed);
+/// A packed description again. Throws WEFT_ERR_PROTOCOL.
+std::vector<std::byte> expand_description(Bytes abridged);
+
 bool is_link_local(const net::Ip &ip);
 
 /// Whether a packet for it goes to one port.

@@ -184,5 +184,20 @@ TEST(a_flush_waits_for_a_send_whose_only_handle_was_released) {
     wait_all({receive(pair.b, in, 1), flushed});
 }
 
+TEST(a_synchronous_flush_waits_until_the_peer_holds_the_messages) {
+    Pair pair;
+    settle();
+    pair.b.paused = true;
+    const Buffer bytes = pattern(64, 1);
+    CHECK_OK(send(pair.ab, bytes, 1).wait());
+    CHECK_OK(flush(pair.ab).wait());
+    const Op flushed = flush(pair.ab, {.flags = WEFT_OP_SYNC});
+    settle();
+    CHECK(!flushed.done());
+    pair.b.paused = false;
+    CHECK_OK(flushed.wait());
+    CHECK_EQ(pair.b.counters().held_messages, 1);
+}
+
 } // namespace
 } // namespace weft::test

@@ -249,5 +249,43 @@ TEST(a_failure_with_no_handler_is_logged_as_a_warning) {
     weft_endpoint_destroy(endpoint);
 }
 
+Buffer short_address(const Node &node) {
+    Buffer address(WEFT_SHORT_ADDRESS_LENGTH);
+    const weft_status_t status = weft_worker_short_address(node, address.data());
+    if (transport() == "frames" || transport() == "dc") {
+        CHECK_EQ(status, WEFT_ERR_UNSUPPORTED);
+        CHECK_CONTAINS(weft_last_error(), "allow tcp");
+        return node.address();
+    }
+    CHECK_OK(status);
+    return address;
+}
+
+TEST_ALL(a_short_address_serves_in_place_of_the_whole_one) {
+    Node a;
+    Node b;
+    const Buffer address = short_address(b);
+    for (const Buffer &form : {address, b.address()}) {
+        std::uint64_t id = 0;
+        CHECK_OK(weft_address_id(form.data(), form.size(), &id));
+        CHECK_EQ(id, b.id());
+        CHECK_EQ(weft_address_id(form.data(), form.size() - 1, &id), WEFT_ERR_INVALID);
+    }
+    const Endpoint &ab = a.connect(address);
+    check_delivery(ab, b);
+    CHECK_EQ(ab.link().transport, transport().empty() ? "shm" : transport());
+    CHECK_CONTAINS(ab.info().peer_name, ":" + std::to_string(getpid()));
+
+    const Endpoint &ba = b.connect(short_address(a));
+    const Op received = receive(b, ba, {}, 5, exact);
+    wait_all({send(ab, {}, 5), received});
+}
+
+TEST_ONCE(a_short_address_holds_tcp_beside_shared_memory) {
+    Node a({"TRANSPORTS=tcp"});
+    const Node b;
+    check_delivery(a.connect(short_address(b)), b);
+}
+
 } // namespace
 } // namespace weft::test

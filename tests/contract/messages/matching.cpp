@@ -318,5 +318,28 @@ TEST(matching_agrees_with_a_plain_list) {
     }
 }
 
+TEST(a_receive_is_cancelled_by_its_user_data_however_deep_it_lies) {
+    const Pair pair;
+    auto &statuses = lasting<std::vector<weft_status_t>>();
+    statuses.assign(64, WEFT_IN_PROGRESS);
+    auto op = sized<weft_op_t>();
+    op.callback = [](const weft_completion_t *done) {
+        *static_cast<weft_status_t *>(done->user_data) = done->status;
+    };
+    for (std::size_t tag = 0; tag < statuses.size(); ++tag) {
+        op.user_data = &statuses[tag];
+        CHECK_EQ(weft_tag_receive(pair.b, nullptr, nullptr, 0, tag, exact, &op), WEFT_IN_PROGRESS);
+    }
+    CHECK_OK(send(pair.ab, {}, 40).wait());
+    progress_until([&] { return statuses[40] == WEFT_OK; });
+    CHECK_EQ(weft_tag_cancel(pair.b, &statuses[40]), WEFT_ERR_NOT_FOUND);
+    for (const std::size_t tag : {20, 50}) {
+        CHECK_OK(weft_tag_cancel(pair.b, &statuses[tag]));
+        CHECK_EQ(weft_tag_cancel(pair.b, &statuses[tag]), WEFT_ERR_NOT_FOUND);
+        progress_until([&] { return statuses[tag] == WEFT_ERR_CANCELED; });
+    }
+    CHECK_EQ(pair.b.counters().posted_receives, statuses.size() - 3);
+}
+
 } // namespace
 } // namespace weft::test

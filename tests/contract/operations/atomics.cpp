@@ -28,8 +28,9 @@ std::uint64_t model(const weft_atomic_t &what, std::uint64_t word) {
         return what.operand;
     case WEFT_ATOMIC_COMPARE_SWAP:
         return word == what.compare ? what.operand : word;
+    default:
+        fail("an unknown opcode");
     }
-    fail("an unknown opcode");
 }
 
 /// Applies `what` with random values, and checks every byte at the target and around the result.
@@ -62,15 +63,53 @@ TEST(every_opcode_and_width_matches_the_model_fetching_or_not) {
     for_each_origin([&](Origin origin) {
         const Target target(pair, origin, 32, WEFT_ACCESS_ATOMIC);
         for (const weft_atomic_opcode_t opcode : opcodes) {
-            for (const unsigned width : {4, 8}) {
+            for (const unsigned width : {1, 2, 4, 8}) {
                 const Note which("opcode", opcode);
                 const Note how_wide("width", width);
-                for (int round = 0; round < 32; ++round) {
+                for (int round = 0; round < 16; ++round) {
                     check_against_model(pair, target, atomic_of(opcode, 0, nullptr, width),
                                         round % 2 == 0, random);
                 }
             }
         }
+    });
+}
+
+template <class T>
+void check_arithmetic(const Pair &pair, const Target &target, weft_atomic_opcode_t opcode, T before,
+                      T operand, T after) {
+    const Note which("opcode", opcode);
+    T fetched{};
+    weft_atomic_t what = atomic_of(opcode, 0, &fetched, sizeof(T));
+    what.type = std::is_floating_point_v<T> ? WEFT_ATOMIC_FLOAT
+                : std::is_signed_v<T>       ? WEFT_ATOMIC_SIGNED
+                                            : WEFT_ATOMIC_UNSIGNED;
+    std::memcpy(&what.operand, &operand, sizeof operand);
+    std::memcpy(target.bytes.data(), &before, sizeof before);
+    CHECK_OK(atomic(pair.ab, what, target.key, 0).wait());
+    CHECK_EQ(fetched, before);
+    std::memcpy(&fetched, target.bytes.data(), sizeof fetched);
+    CHECK_EQ(fetched, after);
+}
+
+TEST(arithmetic_follows_the_type_of_the_word) {
+    const Pair pair;
+    for_each_origin([&](Origin origin) {
+        const Target at(pair, origin, 8, WEFT_ACCESS_ATOMIC);
+        check_arithmetic<std::int8_t>(pair, at, WEFT_ATOMIC_MIN, 3, -2, -2);
+        check_arithmetic<std::uint8_t>(pair, at, WEFT_ATOMIC_MIN, 3, 254, 3);
+        check_arithmetic<std::int64_t>(pair, at, WEFT_ATOMIC_MAX, -3, 2, 2);
+        check_arithmetic<std::uint32_t>(pair, at, WEFT_ATOMIC_MAX, 1U << 31, 2, 1U << 31);
+        check_arithmetic<std::uint16_t>(pair, at, WEFT_ATOMIC_MULTIPLY, 65535, 65535, 1);
+        check_arithmetic<std::int32_t>(pair, at, WEFT_ATOMIC_MULTIPLY, INT32_MIN, -1, INT32_MIN);
+        check_arithmetic<std::int16_t>(pair, at, WEFT_ATOMIC_LOGICAL_AND, 2, 4, 1);
+        check_arithmetic<std::uint64_t>(pair, at, WEFT_ATOMIC_LOGICAL_OR, 0, 4, 1);
+        check_arithmetic<std::int32_t>(pair, at, WEFT_ATOMIC_LOGICAL_XOR, 2, 4, 0);
+        check_arithmetic<float>(pair, at, WEFT_ATOMIC_ADD, 1.5F, 0.25F, 1.75F);
+        check_arithmetic<double>(pair, at, WEFT_ATOMIC_ADD, 1.5, -4, -2.5);
+        check_arithmetic<double>(pair, at, WEFT_ATOMIC_MIN, -1, -2, -2);
+        check_arithmetic<float>(pair, at, WEFT_ATOMIC_MULTIPLY, 1.5F, -3, -4.5F);
+        check_arithmetic<double>(pair, at, WEFT_ATOMIC_LOGICAL_OR, -0.0, 0, 0);
     });
 }
 
@@ -82,9 +121,11 @@ TEST(a_wrong_width_opcode_or_alignment_is_refused) {
             return atomic(pair.ab, atomic_of(WEFT_ATOMIC_ADD, 1, nullptr, width), target.key,
                           offset);
         };
-        const auto unknown = static_cast<weft_atomic_opcode_t>(WEFT_ATOMIC_COMPARE_SWAP + 1);
-        wait_all({add(1, 0), add(2, 0), add(16, 0), add(4, 2), add(8, 4), add(0, 4),
-                  commit(pair.ab, 1, target.key, 4),
+        const auto unknown = static_cast<weft_atomic_opcode_t>(WEFT_ATOMIC_LOGICAL_XOR + 1);
+        weft_atomic_t narrow_float = atomic_of(WEFT_ATOMIC_ADD, 1, nullptr, 2);
+        narrow_float.type = WEFT_ATOMIC_FLOAT;
+        wait_all({add(3, 0), add(2, 1), atomic(pair.ab, narrow_float, target.key, 0), add(16, 0),
+                  add(4, 2), add(8, 4), add(0, 4), commit(pair.ab, 1, target.key, 4),
                   atomic(pair.ab, atomic_of(unknown, 1), target.key, 0)},
                  WEFT_ERR_INVALID);
         CHECK_OK(flush(pair.ab).wait());

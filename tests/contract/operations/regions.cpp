@@ -287,5 +287,44 @@ TEST(objects_may_be_destroyed_in_every_order_and_leave_nothing) {
     });
 }
 
+weft_region_params_t numbered(std::uint64_t number, std::uint64_t access) {
+    weft_region_params_t params = region_params(access);
+    params.flags = WEFT_REGION_NUMBERED;
+    params.number = number;
+    return params;
+}
+
+TEST(a_number_names_whichever_region_has_it_and_the_target_checks_each_access) {
+    const Pair pair;
+    weft_key_t *handle = nullptr;
+    CHECK_OK(weft_key_from_number(pair.a.context(), 0, &handle));
+    const Key key(handle);
+    const Buffer bytes = pattern(100'000, 1);
+    Buffer first(bytes.size() + 4);
+    Buffer second = pattern(16, 2);
+    Buffer got(16);
+    const Region unnumbered = register_region(pair.b, second, region_params(WEFT_ACCESS_ALL));
+    CHECK_EQ(get(pair.ab, got, key, 0).wait(), WEFT_ERR_ACCESS);
+
+    const Space space = Space(first).subspan(4);
+    Region region = register_region(pair.b, space, numbered(0, WEFT_ACCESS_ALL));
+    CHECK_EQ(try_register(pair.b, second, numbered(0, WEFT_ACCESS_ALL)), WEFT_ERR_ACCESS);
+    CHECK_OK(outcome(pair.ab, put(pair.ab, bytes, key, 0)));
+    CHECK(same(space, bytes));
+    CHECK_EQ(outcome(pair.ab, put(pair.ab, got, key, bytes.size() - 15)), WEFT_ERR_ACCESS);
+    CHECK_EQ(outcome(pair.ab, atomic(pair.ab, atomic_of(WEFT_ATOMIC_SWAP, 7), key, 0)),
+             WEFT_ERR_ACCESS);
+    CHECK(same(space, bytes));
+    CHECK_OK(outcome(pair.ab, atomic(pair.ab, atomic_of(WEFT_ATOMIC_SWAP, 7), key, 4)));
+    CHECK_EQ(word_at(first, 8), 7);
+
+    region.destroy();
+    CHECK_EQ(get(pair.ab, got, key, 0).wait(), WEFT_ERR_ACCESS);
+    region = register_region(pair.b, second, numbered(0, WEFT_ACCESS_READ));
+    CHECK_OK(get(pair.ab, got, key, 0).wait());
+    CHECK(got == second);
+    CHECK_EQ(outcome(pair.ab, put(pair.ab, got, key, 0)), WEFT_ERR_ACCESS);
+}
+
 } // namespace
 } // namespace weft::test
