@@ -99,6 +99,7 @@ public:
                             length, level);
     }
 
+    [[nodiscard]] Result push() const noexcept { return {weft_endpoint_push(handle()), {}}; }
     [[nodiscard]] Result fence() const noexcept { return {weft_endpoint_fence(handle()), {}}; }
 
     template <Posting How = Options> [[nodiscard]] auto close(const How &how = {}) const {

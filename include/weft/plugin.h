@@ -318,6 +318,10 @@ typedef struct weft_plugin {
     /** Makes an address for `connect`, of at most ::WEFT_PORT_MAX_ADDRESS bytes, from one that a
      * peer abridged, which is untrusted input. Returns its length: zero if it is malformed. */
     size_t (*expand)(const void *abridged, size_t length, void *address);
+
+    /** Optional, and callable wherever `send` is. Sends off what `send` has copied, as far as there
+     * is room. `sent` still follows in a later `poll`. */
+    void (*push)(weft_link_t *link);
 } weft_plugin_t;
 
 #ifdef __cplusplus

@@ -257,7 +257,12 @@ enum {
     /** Stream receive: complete only when the buffer is full. */
     WEFT_OP_FILL = 1 << 9,
     /** Close: drop what is unfinished and do not wait for the peer. */
-    WEFT_OP_FORCE = 1 << 10
+    WEFT_OP_FORCE = 1 << 10,
+    /** Active message: end within the call, or do nothing and return ::WEFT_ERR_BUSY. A long
+     * message, or a link that gathers frames as tcp does, is always refused, so fall back on a send
+     * without this flag. Not with `codec`, `result`, ::WEFT_OP_WAIT, ::WEFT_OP_ALWAYS_NOTIFY or
+     * ::WEFT_OP_RENDEZVOUS. */
+    WEFT_OP_AT_ONCE = 1 << 11
 };
 
 /** The options of one operation; read only during the call. A flag that does not apply to the call
@@ -505,6 +510,11 @@ WEFT_API void weft_endpoint_destroy(weft_endpoint_t *endpoint);
  * at the target, and every earlier send that reports no success of its own has ended. Reports the
  * first error, since the last flush, that nothing else reported: a put that the target refused. */
 WEFT_API weft_status_t weft_endpoint_flush(weft_endpoint_t *endpoint, const weft_op_t *op);
+
+/** Sends off now what a link has gathered for the next progress, as far as there is room. For a
+ * caller that may not make progress soon. It runs no callback; completions come as they would have.
+ */
+WEFT_API weft_status_t weft_endpoint_push(weft_endpoint_t *endpoint);
 
 /** Makes earlier RMA and atomic operations take effect before any later operation does. */
 WEFT_API weft_status_t weft_endpoint_fence(weft_endpoint_t *endpoint);

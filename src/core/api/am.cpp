@@ -23,6 +23,43 @@ void check_header(Bytes header) {
     }
 }
 
+/// Sends a contiguous buffer or a short list without a request, if it and the options allow.
+[[gnu::always_inline]] inline bool send_at_once(Peer &peer, unsigned id, Bytes header,
+                                                const void *buffer, std::size_t length,
+                                                const weft_op_t *op) {
+    constexpr std::uint64_t flags = WEFT_OP_EAGER | WEFT_OP_AT_ONCE;
+    if (is_plain(op, peer.engine(), bytes_at(buffer, length), flags)) [[likely]] {
+        const iovec whole{const_cast<void *>(buffer), length};
+        return send_active_at_once(peer, id, header, {&whole, 1}, length);
+    }
+    if (op == nullptr || buffer == nullptr || length > max_pieces_at_once ||
+        op->size != sizeof *op || (op->flags & WEFT_OP_IOV) == 0) {
+        return false;
+    }
+    const std::span list(static_cast<const iovec *>(buffer), length);
+    std::size_t total = 0;
+    for (const iovec &piece : list) {
+        if (piece.iov_len >= peer.fast_bound() ||
+            !is_plain(op, peer.engine(), bytes_at(piece.iov_base, piece.iov_len),
+                      flags | WEFT_OP_IOV)) {
+            return false;
+        }
+        total += piece.iov_len;
+    }
+    return !list.empty() && send_active_at_once(peer, id, header, list, total);
+}
+
+/// The answer to a send with WEFT_OP_AT_ONCE that has to go the long way.
+weft_status_t refuse_at_once(Peer &peer, const weft_op_t &op) {
+    if ((op.flags & (WEFT_OP_WAIT | WEFT_OP_ALWAYS_NOTIFY | WEFT_OP_RENDEZVOUS)) != 0 ||
+        op.codec != nullptr || op.result != nullptr) {
+        raise(WEFT_ERR_INVALID, "WEFT_OP_AT_ONCE excludes `codec`, `result`, WEFT_OP_WAIT, "
+                                "WEFT_OP_ALWAYS_NOTIFY and WEFT_OP_RENDEZVOUS");
+    }
+    peer.check_open();
+    return WEFT_ERR_BUSY;
+}
+
 } // namespace
 
 weft_status_t weft_am_set_handler(weft_worker_t *worker, unsigned id, weft_am_handler_t handler,
@@ -44,13 +81,15 @@ weft_status_t weft_am_send(weft_endpoint_t *endpoint, unsigned id, const void *h
         check_id(id);
         check_header(user_header);
         const Worker::Entry entry(worker);
-        if (is_plain(op, worker, bytes_at(buffer, length), WEFT_OP_EAGER) &&
-            send_active_at_once(peer, id, user_header, bytes_at(buffer, length))) [[likely]] {
+        if (send_at_once(peer, id, user_header, buffer, length, op)) [[likely]] {
             return WEFT_OK;
         }
         return operate(worker, &peer, Role::sending, op,
-                       data_flags | WEFT_OP_EAGER | WEFT_OP_RENDEZVOUS,
+                       data_flags | WEFT_OP_EAGER | WEFT_OP_RENDEZVOUS | WEFT_OP_AT_ONCE,
                        [=, &peer](const weft_op_t &checked) {
+                           if ((checked.flags & WEFT_OP_AT_ONCE) != 0) {
+                               return refuse_at_once(peer, checked);
+                           }
                            return send_active(peer, id, user_header,
                                               buffer_of(buffer, length, checked, false), checked);
                        });

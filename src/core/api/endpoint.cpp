@@ -60,6 +60,14 @@ weft_status_t weft_endpoint_flush(weft_endpoint_t *endpoint, const weft_op_t *op
     return operate_on(endpoint, Role::sending, op, common_flags | WEFT_OP_SYNC, post_flush);
 }
 
+weft_status_t weft_endpoint_push(weft_endpoint_t *endpoint) {
+    return with_peer(endpoint, [](Peer &peer) {
+        for (const auto &link : peer.links()) {
+            link->push();
+        }
+    });
+}
+
 weft_status_t weft_endpoint_fence(weft_endpoint_t *endpoint) {
     return with_peer(endpoint, post_fence);
 }

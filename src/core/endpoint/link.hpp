@@ -118,6 +118,12 @@ public:
     [[nodiscard]] bool has_left(std::uint64_t ticket) const { return departed_ >= ticket; }
     [[nodiscard]] bool all_left() const { return has_left(ticket()) && !control_waiting(); }
     void note_sent(std::size_t count) { departed_ += count; }
+    /// Has the plugin send off the frames that have not left.
+    void push() {
+        if (established() && !has_left(ticket()) && plugin().push != nullptr) {
+            plugin().push(raw_);
+        }
+    }
 
     bool read(std::uint64_t address, std::span<const iovec> to, std::size_t length);
     /// From now on the peer cannot read this process's memory through the link.

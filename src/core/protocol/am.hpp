@@ -19,14 +19,19 @@ struct ActiveMessage : weft_am_t {
     AmParcel *parcel = nullptr; ///< Null while the message lies in the link's own memory.
 };
 
-/// Sends a message straight to the link. Returns false, having done nothing, if it cannot.
+/// The most pieces of a message that go straight to the link, beside the header and its padding.
+constexpr std::size_t max_pieces_at_once = WEFT_FRAME_MAX_IOV - 2;
+
+/// Sends a message of `length` bytes straight to the link. Returns false, having done nothing, if
+/// it cannot.
 [[gnu::always_inline]] inline bool send_active_at_once(Peer &peer, unsigned id, Bytes header,
-                                                       Bytes message) {
+                                                       std::span<const iovec> message,
+                                                       std::size_t length) {
     static constexpr std::array<std::byte, 8> zeros{};
     Allowance &credit = peer.allowance(wire::Credit::am_bytes);
     const std::size_t padded = round_up(header.size(), 8);
-    const std::size_t cost = wire::am_overhead + padded + message.size();
-    if (message.size() >= peer.fast_bound() || padded >= peer.fast_bound() - message.size() ||
+    const std::size_t cost = wire::am_overhead + padded + length;
+    if (length >= peer.fast_bound() || padded >= peer.fast_bound() - length ||
         cost > credit.available()) [[unlikely]] {
         return false;
     }
@@ -35,7 +40,9 @@ struct ActiveMessage : weft_am_t {
         payload.add(header);
         payload.add(zeros.data(), padded - header.size());
     }
-    payload.add(message);
+    for (const iovec &piece : message) {
+        payload.add(piece.iov_base, piece.iov_len);
+    }
     const wire::Lead lead{wire::Type::am, 0, static_cast<std::uint16_t>(id),
                           static_cast<std::uint32_t>(header.size())};
     if (!peer.stream().emit_uncopied(bytes_at(&lead, sizeof lead), payload.items(),
@@ -43,7 +50,7 @@ struct ActiveMessage : weft_am_t {
         return false;
     }
     credit.used += cost;
-    count_send(peer, &weft_counters_t::inline_sends, message.size());
+    count_send(peer, &weft_counters_t::inline_sends, length);
     return true;
 }
 

@@ -45,6 +45,13 @@ public:
     /// Writes what was gathered. Returns whether that leaves nothing for settle() to do.
     bool flush_quietly();
 
+    /// As weft_plugin_t::push. A link that has gathered anything is due to be settled.
+    void push() noexcept {
+        if (state_ == State::up && !output_.full()) {
+            output_.flush();
+        }
+    }
+
     /// Whether the link has been read often enough without a pause to be worth reading directly.
     [[nodiscard]] bool is_busy() const { return streak_ >= busy_streak; }
     [[nodiscard]] std::uint64_t last_read() const { return last_read_; }

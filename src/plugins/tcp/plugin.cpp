@@ -239,6 +239,7 @@ constexpr weft_plugin_t plugin{
     .dismiss = dismiss,
     .abridge = abridge,
     .expand = expand,
+    .push = [](weft_link_t *link) { static_cast<Link *>(link)->push(); },
 };
 
 } // namespace

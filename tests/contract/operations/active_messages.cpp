@@ -542,5 +542,58 @@ TEST(what_departed_peers_leave_without_a_handler_is_bounded) {
     CHECK_LE(kept, 5 * 64 * KiB);
 }
 
+TEST(a_send_at_once_is_done_or_has_done_nothing) {
+    Pair pair;
+    Inbox inbox(pair.b);
+    Buffer out = pattern(24, 1);
+    const std::array list{iovec{out.data(), 14}, iovec{}, iovec{out.data() + 14, 10}};
+    const auto send_list = [&] {
+        return Op([&](auto *op) { return weft_am_send(pair.ab, id, "h", 1, &list, 3, op); },
+                  {.flags = WEFT_OP_AT_ONCE | WEFT_OP_IOV})
+            .returned();
+    };
+    // Nobody reads, so the link fills.
+    std::size_t sent = 0;
+    weft_status_t status = WEFT_OK;
+    while ((status = send_list()) == WEFT_OK) {
+        ++sent;
+    }
+    CHECK_EQ(status, WEFT_ERR_BUSY);
+    CHECK(on_rdma() || (sent == 0) == (transport() == "tcp"));
+    CHECK_EQ(pair.ab.counters().active_sends, 0);
+    for (; sent != 0; --sent) {
+        CHECK(inbox.next().payload == out);
+    }
+    const Options at_once{.flags = WEFT_OP_AT_ONCE};
+    CHECK_EQ(am_send(pair.ab, {}, Buffer(1 << 20), at_once).returned(), WEFT_ERR_BUSY);
+    settle();
+    CHECK_EQ(inbox.unread(), 0);
+
+    CHECK_EQ(am_send(pair.ab, {}, out, {.flags = WEFT_OP_AT_ONCE | WEFT_OP_RENDEZVOUS}).returned(),
+             WEFT_ERR_INVALID);
+    CHECK_OK(close(pair.ab).wait());
+    CHECK_EQ(am_send(pair.ab, {}, out, at_once).returned(), WEFT_ERR_CLOSED);
+}
+
+TEST(a_burst_that_was_pushed_arrives_while_the_sender_computes) {
+    Pair pair;
+    Inbox inbox(pair.b);
+    const Buffer out = pattern(8, 1);
+    settle();
+    pair.a.paused = true;
+    const std::vector<Op> sends{am_send(pair.ab, {}, out), am_send(pair.ab, {}, out),
+                                am_send(pair.ab, {}, out)};
+    const bool last_was_done = sends.back().done();
+    CHECK(transport() != "tcp" || !last_was_done);
+    CHECK_OK(weft_endpoint_push(pair.ab));
+    CHECK_EQ(sends.back().done(), last_was_done);
+    for (std::size_t count = 0; count < sends.size(); ++count) {
+        CHECK(inbox.next().payload == out);
+    }
+    pair.a.paused = false;
+    wait_all(sends);
+    CHECK_EQ(weft_endpoint_push(nullptr), WEFT_ERR_INVALID);
+}
+
 } // namespace
 } // namespace weft::test
