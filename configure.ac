@@ -101,6 +101,7 @@ AC_SUBST([PLUGIN_LDFLAGS],
     ['-module -avoid-version -shared -Wl,-z,nodelete,--version-script=$(srcdir)/src/core/plugin.map'])
 
 WEFT_MEMHOOKS
+WEFT_LIBFABRIC
 
 dnl Libtool leaves the C++ runtime out of an archive's dependencies, and the C programs here need it.
 AS_IF([test "$enable_shared" = no], [LIBS="$LIBS -lstdc++ -lm"])
@@ -130,6 +131,7 @@ Weft $PACKAGE_VERSION
   libraries     shared: $enable_shared, static: $enable_static$weft_plugin_summary
   libpmem       $pmem
   libnuma       $numa
+  libfabric     $libfabric
   sanitizers    $with_sanitizers
   tests         $tests
 
