@@ -35,6 +35,7 @@ include src/plugins/Makefile.inc
 include src/core/Makefile.inc
 include src/memhooks/Makefile.inc
 include src/adapters/libfabric/Makefile.inc
+include src/adapters/openmpi/Makefile.inc
 include src/tools/info/Makefile.inc
 include src/tools/perf/Makefile.inc
 include src/tools/io-demo/Makefile.inc
@@ -58,6 +59,7 @@ include tests/rdma/Makefile.inc
 include contrib/unity.inc
 include tests/adapters/Makefile.inc
 include tests/adapters/libfabric/Makefile.inc
+include tests/adapters/openmpi/Makefile.inc
 
 AM_TESTS_ENVIRONMENT = \
 	export abs_top_builddir='$(abs_top_builddir)' abs_top_srcdir='$(abs_top_srcdir)' CC='$(CC)';
@@ -82,7 +84,8 @@ check-threaded: $(plugin_LTLIBRARIES) $(check_LTLIBRARIES) $(threaded_tests)
 # Plugins are opened by their .so files.
 install-data-hook:
 	rm -f '$(DESTDIR)$(plugindir)'/libweft*.la '$(DESTDIR)$(libfabricdir)/libweft-fi.la'
+	rm -f '$(DESTDIR)$(openmpicomponentdir)/mca_btl_weft.la'
 
 uninstall-local:
 	for la in $(plugin_LTLIBRARIES); do rm -f "$(DESTDIR)$(plugindir)/$${la%.la}.so"; done
-	rm -f '$(DESTDIR)$(libfabricdir)/libweft-fi.so'
+	rm -f '$(DESTDIR)$(libfabricdir)/libweft-fi.so' '$(DESTDIR)$(openmpicomponentdir)/mca_btl_weft.so'

@@ -102,6 +102,7 @@ AC_SUBST([PLUGIN_LDFLAGS],
 
 WEFT_MEMHOOKS
 WEFT_LIBFABRIC
+WEFT_OPENMPI
 
 dnl Libtool leaves the C++ runtime out of an archive's dependencies, and the C programs here need it.
 AS_IF([test "$enable_shared" = no], [LIBS="$LIBS -lstdc++ -lm"])
@@ -132,6 +133,7 @@ Weft $PACKAGE_VERSION
   libpmem       $pmem
   libnuma       $numa
   libfabric     $libfabric
+  Open MPI      $openmpi
   sanitizers    $with_sanitizers
   tests         $tests
 

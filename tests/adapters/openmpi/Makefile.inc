@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# The tests of the Open MPI BTL.
+dist_check_SCRIPTS += tests/adapters/openmpi/btl.sh tests/adapters/openmpi/host.sh
+TESTS += tests/adapters/openmpi/btl.sh
+
+if OPENMPI
+check_PROGRAMS += tests/adapters/openmpi/cases tests/adapters/openmpi/threads
+
+tests_adapters_openmpi_cases_SOURCES = tests/adapters/openmpi/cases.c
+tests_adapters_openmpi_cases_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CPPFLAGS)
+tests_adapters_openmpi_cases_LDADD = $(OPENMPI_LIBS) -ldl
+
+tests_adapters_openmpi_threads_SOURCES = tests/adapters/openmpi/threads.c
+tests_adapters_openmpi_threads_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CPPFLAGS)
+tests_adapters_openmpi_threads_LDADD = $(OPENMPI_LIBS)
+endif
