@@ -547,15 +547,15 @@ TEST(a_send_at_once_is_done_or_has_done_nothing) {
     Inbox inbox(pair.b);
     Buffer out = pattern(24, 1);
     const std::array list{iovec{out.data(), 14}, iovec{}, iovec{out.data() + 14, 10}};
-    const auto send_list = [&] {
-        return Op([&](auto *op) { return weft_am_send(pair.ab, id, "h", 1, &list, 3, op); },
-                  {.flags = WEFT_OP_AT_ONCE | WEFT_OP_IOV})
-            .returned();
+    const auto at_once = [&](const void *buffer, std::size_t length, std::uint64_t flags = 0) {
+        auto op = sized<weft_op_t>();
+        op.flags = WEFT_OP_AT_ONCE | flags;
+        return weft_am_send(pair.ab, id, "h", 1, buffer, length, &op);
     };
     // Nobody reads, so the link fills.
     std::size_t sent = 0;
     weft_status_t status = WEFT_OK;
-    while ((status = send_list()) == WEFT_OK) {
+    while ((status = at_once(list.data(), list.size(), WEFT_OP_IOV)) == WEFT_OK) {
         ++sent;
     }
     CHECK_EQ(status, WEFT_ERR_BUSY);
@@ -564,15 +564,14 @@ TEST(a_send_at_once_is_done_or_has_done_nothing) {
     for (; sent != 0; --sent) {
         CHECK(inbox.next().payload == out);
     }
-    const Options at_once{.flags = WEFT_OP_AT_ONCE};
-    CHECK_EQ(am_send(pair.ab, {}, Buffer(1 << 20), at_once).returned(), WEFT_ERR_BUSY);
+    const Buffer too_long(1 << 20);
+    CHECK_EQ(at_once(too_long.data(), too_long.size()), WEFT_ERR_BUSY);
     settle();
     CHECK_EQ(inbox.unread(), 0);
 
-    CHECK_EQ(am_send(pair.ab, {}, out, {.flags = WEFT_OP_AT_ONCE | WEFT_OP_RENDEZVOUS}).returned(),
-             WEFT_ERR_INVALID);
+    CHECK_EQ(at_once(out.data(), out.size(), WEFT_OP_RENDEZVOUS), WEFT_ERR_INVALID);
     CHECK_OK(close(pair.ab).wait());
-    CHECK_EQ(am_send(pair.ab, {}, out, at_once).returned(), WEFT_ERR_CLOSED);
+    CHECK_EQ(at_once(out.data(), out.size()), WEFT_ERR_CLOSED);
 }
 
 TEST(a_burst_that_was_pushed_arrives_while_the_sender_computes) {
