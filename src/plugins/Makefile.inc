@@ -73,7 +73,6 @@ libweft_tcp_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 endif
 endif
 
-# The RDMA plugins come after their helper, which must be installed first.
 include src/plugins/verbs/Makefile.inc
 include src/plugins/rdmacm/Makefile.inc
 include src/plugins/rc/Makefile.inc

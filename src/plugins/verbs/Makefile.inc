@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # What the RDMA plugins share. A process must have one copy of it, so it is either built in with
-# them or a private library beside them.
+# them or a private library. That is installed beside libweft, where the plugins of a system's
+# installation need no run path to find it, and is named for the release, as it has no stable ABI.
 verbs_sources = \
 	src/plugins/verbs/address.cpp \
 	src/plugins/verbs/address.hpp \
@@ -53,15 +54,16 @@ if BUILTIN_VERBS
 builtin_helpers = src/plugins/libverbs.la
 else
 verbs_visibility = -fvisibility=default
-plugin_LTLIBRARIES += libweftverbs.la
+lib_LTLIBRARIES += libweftverbs.la
 libweftverbs_la_SOURCES =
 nodist_EXTRA_libweftverbs_la_SOURCES = link-as.cpp
 libweftverbs_la_LIBADD = src/plugins/libverbs.la
-libweftverbs_la_LDFLAGS = -avoid-version -shared \
+libweftverbs_la_LDFLAGS = -release $(VERSION) -shared \
 	-Wl,-z,nodelete,--version-script=$(srcdir)/src/plugins/verbs/verbs.map
 endif
 endif
 
 # For a loadable RDMA plugin, beside its own convenience library.
 rdma_plugin_libs = libweftverbs.la $(VERBS_LIBS)
-rdma_plugin_ldflags = $(PLUGIN_LDFLAGS) -Wl,-rpath,'$$ORIGIN'
+rdma_plugin_rpath = -Wl,-rpath,'$$ORIGIN/..'
+rdma_plugin_ldflags = $(PLUGIN_LDFLAGS) $(if $(filter /usr,$(prefix)),,$(rdma_plugin_rpath))
