@@ -41,6 +41,7 @@ include src/tools/perf/Makefile.inc
 include src/tools/io-demo/Makefile.inc
 include examples/Makefile.inc
 include bench/Makefile.inc
+include contrib/Makefile.inc
 include tests/harness/Makefile.inc
 include tests/setup/Makefile.inc
 include tests/memhooks/Makefile.inc

@@ -103,6 +103,7 @@ AC_SUBST([PLUGIN_LDFLAGS],
 WEFT_MEMHOOKS
 WEFT_LIBFABRIC
 WEFT_OPENMPI
+WEFT_MANUALS
 
 dnl Libtool leaves the C++ runtime out of an archive's dependencies, and the C programs here need it.
 AS_IF([test "$enable_shared" = no], [LIBS="$LIBS -lstdc++ -lm"])
@@ -134,6 +135,7 @@ Weft $PACKAGE_VERSION
   libnuma       $numa
   libfabric     $libfabric
   Open MPI      $openmpi
+  manual pages  $manuals
   sanitizers    $with_sanitizers
   tests         $tests
 

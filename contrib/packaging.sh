@@ -1,0 +1,85 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: BSD-3-Clause
+# What builddeb.sh and buildrpm.sh share: their options, their work directory and the tarball.
+set -euo pipefail
+
+usage() {
+    cat <<USAGE
+usage: $0 [--debug] [--no-adapters] --output DIR
+  --output DIR    where to put the packages
+  --debug         build the flavour with assertions and tracing, under its own package names
+  --no-adapters   leave out the packages for libfabric and Open MPI
+JOBS sets the number of parallel compilations.
+USAGE
+}
+
+refuse() {
+    echo "${0##*/}: $*" >&2
+    usage >&2
+    exit 2
+}
+
+# `flavor` is empty or -debug, as in the packages' names.
+flavor='' adapters=yes output=''
+while [ $# -gt 0 ]; do
+    case $1 in
+    --debug) flavor=-debug ;;
+    --no-adapters) adapters=no ;;
+    --output=*) output=${1#*=} ;;
+    --output) output=${2-} && shift $(($# > 1)) ;;
+    -h | --help) usage && exit ;;
+    *) refuse "unknown argument: $1" ;;
+    esac
+    shift
+done
+[ -n "$output" ] || refuse "--output needs a directory"
+mkdir -p -- "$output"
+output=$(realpath -- "$output")
+[ -w "$output" ] || refuse "cannot write to $output"
+
+# shellcheck source=contrib/common.sh
+. "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+# prepare FORMAT: installs the tools, and leaves `tarball` of `version` in the empty directory `work`.
+# Its path is the same each time, so that a compiler cache can help.
+# shellcheck disable=SC2034
+prepare() {
+    local groups=(build "$1")
+    [ $adapters = no ] || groups+=(libfabric openmpi)
+    contrib/install-deps.sh "${groups[@]}"
+
+    work=$root/build/$1$flavor
+    exec {lock}>"$work.lock"
+    flock "$lock"
+    rm -rf "$work"
+    echo "Making the tarball"
+    [ -x configure ] || quietly ./autogen.sh
+    if [ -e config.status ]; then # Automake refuses a second build beside one in the tree.
+        mkdir "$work"
+        quietly make dist
+        version=$(sed -n 's/^VERSION = //p' Makefile)
+        mv "weft-$version.tar.gz" "$work"
+    else
+        configure "$1$flavor/dist"
+        build "$1$flavor/dist" dist
+        version=$(sed -n 's/^VERSION = //p' "$work/dist/Makefile")
+        mv "$work/dist/weft-$version.tar.gz" "$work"
+    fi
+    tarball=$work/weft-$version.tar.gz
+}
+
+# logged COMMAND...: keeps the output in the work directory, and shows its end after a failure.
+logged() {
+    echo "Building; the log is $work/build.log"
+    "$@" >"$work/build.log" 2>&1 && return
+    tail -n 60 "$work/build.log" >&2
+    echo "Failed: $*" >&2
+    return 1
+}
+
+# deliver FILE...
+deliver() {
+    cp -- "$@" "$output"
+    echo "In $output:"
+    printf '  %s\n' "${@##*/}"
+}
