@@ -18,7 +18,7 @@ fi
 
 read -ra profiles <<<"${DEB_BUILD_PROFILES-}"
 options=(--no-sign "--jobs=$jobs")
-[ "$adapters" = yes ] || profiles+=(pkg.weft.noadapters)
+profiles+=("${without[@]/#/pkg.weft.no}")
 if [ -n "$flavor" ]; then
     # Both flavours have one source package, and may go into one directory.
     record=../weft-debug_${packaged}_$(dpkg-architecture --query DEB_HOST_ARCH)

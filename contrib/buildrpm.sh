@@ -9,7 +9,9 @@ prepare rpm
 # The choices become the spec's defaults, so that the source RPM rebuilds into the same packages.
 edits=(-e "s/@VERSION@/$version/g")
 [ -z "$flavor" ] || edits+=(-e 's/^%bcond_with debug$/%bcond_without debug/')
-[ "$adapters" = yes ] || edits+=(-e 's/^%bcond_without adapters$/%bcond_with adapters/')
+for adapter in "${without[@]}"; do
+    edits+=(-e "s/^%bcond_without $adapter\$/%bcond_with $adapter/")
+done
 spec=$work/weft$flavor.spec
 tar -xOf "$tarball" "weft-$version/contrib/weft.spec.in" | sed "${edits[@]}" >"$spec"
 

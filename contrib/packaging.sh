@@ -5,10 +5,10 @@ set -euo pipefail
 
 usage() {
     cat <<USAGE
-usage: $0 [--debug] [--no-adapters] --output DIR
-  --output DIR    where to put the packages
-  --debug         build the flavour with assertions and tracing, under its own package names
-  --no-adapters   leave out the packages for libfabric and Open MPI
+usage: $0 [--debug] [--without ADAPTER]... --output DIR
+  --output DIR        where to put the packages
+  --debug             build the flavour with assertions and tracing, under its own package names
+  --without ADAPTER   leave out the package for libfabric or for openmpi
 JOBS sets the number of parallel compilations.
 USAGE
 }
@@ -20,11 +20,14 @@ refuse() {
 }
 
 # `flavor` is empty or -debug, as in the packages' names.
-flavor='' adapters=yes output=''
+flavor='' output='' without=()
 while [ $# -gt 0 ]; do
     case $1 in
     --debug) flavor=-debug ;;
-    --no-adapters) adapters=no ;;
+    --without)
+        [[ ${2-} =~ ^(libfabric|openmpi)$ ]] || refuse "--without needs libfabric or openmpi"
+        without+=("$2") && shift
+        ;;
     --output=*) output=${1#*=} ;;
     --output) output=${2-} && shift $(($# > 1)) ;;
     -h | --help) usage && exit ;;
@@ -44,8 +47,10 @@ output=$(realpath -- "$output")
 # Its path is the same each time, so that a compiler cache can help.
 # shellcheck disable=SC2034
 prepare() {
-    local groups=(build "$1")
-    [ $adapters = no ] || groups+=(libfabric openmpi)
+    local adapter groups=(build "$1")
+    for adapter in libfabric openmpi; do
+        [[ ${without[*]} == *$adapter* ]] || groups+=("$adapter")
+    done
     contrib/install-deps.sh "${groups[@]}"
 
     work=$root/build/$1$flavor

@@ -132,7 +132,8 @@ scripts_refuse_wrong_usage() {
     local script arguments status
     for script in builddeb buildrpm; do
         "$source/contrib/$script.sh" --help | grep -F -- '--output DIR'
-        for arguments in '' --debug --output '--output= --debug' "--output $scratch/out --release"; do
+        for arguments in '' --debug --output '--output= --debug' "--output $scratch --release" \
+            "--output $scratch --without ucx"; do
             status=0
             # shellcheck disable=SC2086
             "$source/contrib/$script.sh" $arguments || status=$?
