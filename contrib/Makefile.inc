@@ -18,7 +18,6 @@ weft.conf.5: docs/man/weft.conf.5.scd docs/man/settings.awk contrib/weft.conf Ma
 		mv $@.new $@
 
 completionsdir = $(datadir)/bash-completion/completions
-completed_tools = weft-info weft-perf weft-io-demo
 installed_config = $(DESTDIR)$(sysconfdir)/weft.conf
 
 .PHONY: install-config install-completion uninstall-config uninstall-completion update-packaging
@@ -36,12 +35,12 @@ uninstall-config:
 
 install-completion:
 	$(MKDIR_P) '$(DESTDIR)$(completionsdir)'
-	for tool in $(completed_tools); do \
-		$(INSTALL_DATA) $(srcdir)/src/tools/completion.sh '$(DESTDIR)$(completionsdir)'/$$tool || exit; \
-	done
+	$(INSTALL_DATA) $(srcdir)/src/tools/completion.sh '$(DESTDIR)$(completionsdir)/weft-info'
+	ln -sf weft-info '$(DESTDIR)$(completionsdir)/weft-perf'
+	ln -sf weft-info '$(DESTDIR)$(completionsdir)/weft-io-demo'
 
 uninstall-completion:
-	for tool in $(completed_tools); do rm -f '$(DESTDIR)$(completionsdir)'/$$tool; done
+	for tool in weft-info weft-perf weft-io-demo; do rm -f '$(DESTDIR)$(completionsdir)'/$$tool; done
 
 # After a change to the API or to a setting.
 update-packaging: all

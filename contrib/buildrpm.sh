@@ -16,6 +16,8 @@ spec=$work/weft$flavor.spec
 tar -xOf "$tarball" "weft-$version/contrib/weft.spec.in" | sed "${edits[@]}" >"$spec"
 
 options=(--define "_topdir $work" --define "_sourcedir $work" --define "_smp_build_ncpus $jobs")
+[ -n "$(rpm --eval '%{?packager}')" ] ||
+    options+=(--define "packager $(sed -n 's/^Maintainer: //p' debian/control)")
 # On Debian and its like, RPM knows neither what is installed nor how to harden it.
 if command -v dpkg-buildflags >/dev/null && ! rpm --query --quiet rpm 2>/dev/null; then
     options+=(--nodeps)
@@ -24,4 +26,4 @@ if command -v dpkg-buildflags >/dev/null && ! rpm --query --quiet rpm 2>/dev/nul
 fi
 logged rpmbuild -ba "${options[@]}" "$spec"
 
-deliver "$work"/SRPMS/*.rpm "$work"/RPMS/*/*.rpm
+deliver "$work"/SRPMS/*.rpm "$work"/RPMS/*/*.rpm contrib/weft.rpmlintrc

@@ -24,9 +24,9 @@ inside() {
     "$root_sh" run --offline "$root" env --chdir=/srv "$@"
 }
 
-# make_root PACKAGE...: with what the tests in debian/tests need.
+# A clean root, with what the tests in debian/tests need.
 make_root() {
-    "$root_sh" make "$root" "$@"
+    "$root_sh" make "$root" || exit
     cp -r "$source/debian/tests" "$source/examples" "$root/srv"
 }
 

@@ -39,7 +39,7 @@ publish() {
 }
 
 clean_root() {
-    make_root mawk
+    make_root
     mkdir -m 755 "$repository"
     cp "$packages"/debug/*.deb "$repository"
     cp "$packages"/release/*.deb "$repository"

@@ -111,7 +111,7 @@ each_file_is_listed_once() {
 
 debs_list_each_file_once() {
     # shellcheck disable=SC2016
-    sed 's,^usr/,,; s,/${DEB_HOST_MULTIARCH},,' "$source"/debian/*.install | each_file_is_listed_once
+    sed '/ /d; s,^usr/,,; s,/${DEB_HOST_MULTIARCH},,' "$source"/debian/*.install | each_file_is_listed_once
 }
 
 rpms_list_each_file_once() {

@@ -24,8 +24,7 @@ files_of() {
 }
 
 dnf_in_root() {
-    dnf --assumeyes --installroot="$root" --releasever=1 --config=/dev/null --noplugins \
-        --setopt=reposdir=/dev/null --setopt=clean_requirements_on_remove=false "$@"
+    dnf --assumeyes --installroot="$root" --releasever=1 --config="$scratch/dnf.conf" --noplugins "$@"
 }
 
 # install FLAVOR PART...
@@ -49,7 +48,7 @@ unpack() {
 }
 
 rpmlint_accepts() {
-    rpmlint --rpmlintrc "$source/contrib/weft.rpmlintrc" "$packages/$1"/*.rpm
+    rpmlint "$packages/$1"
 }
 
 source_rpm_is_of_its_flavor() {
@@ -72,8 +71,11 @@ stand_in() {
 }
 
 scratch_root() {
-    make_root ibverbs-providers libinih1 libltdl7 libnuma1 librdmacm1 \
-        "$(dpkg-query --show --showformat '${Package}' libpmem1 2>/dev/null || echo libc6)"
+    make_root
+    "$root_sh" run "$root" apt-get update
+    "$root_sh" run "$root" apt-get install --yes ibverbs-providers libinih1 libltdl7 libnuma1 \
+        '?exact-name(libpmem1)' librdmacm1
+    printf '%s\n' '[main]' reposdir=/dev/null clean_requirements_on_remove=false >"$scratch/dnf.conf"
     rpm --eval '%{_libdir}' >"$root/etc/ld.so.conf.d/rpm.conf"
     dnf_in_root install "$({
         { rpms release && rpms debug; } | xargs -d '\n' rpm -qp --requires | grep -Ev 'weft|^rpmlib' |
