@@ -68,7 +68,8 @@ TEST_DC(only_devices_that_make_an_initiator_are_offered_and_the_others_say_why) 
     CHECK_EQ(plugin_named(Node(with_tcp), "dc").device_count, 3);
     for (const auto &[features, why] :
          {std::pair(standin::Features{.mlx5 = false}, "plain_0:1: only mlx5 adapters"),
-          std::pair(standin::Features{.dc = false}, "mlx5_0:1: it cannot make a DC initiator")}) {
+          std::pair(standin::Features{.dc = false},
+                    "mlx5_0:1, mlx5_1:1, mlx5_2:1: it cannot make a DC initiator")}) {
         const Devices devices(features);
         const Node node(with_tcp);
         CHECK_EQ(plugin_named(node, "dc").available, 0);
@@ -119,7 +120,7 @@ TEST_DC(a_target_without_atomics_still_serves_the_rest) {
 TEST_DC(messages_outlast_a_port_that_flaps_and_a_device_that_fails) {
     constexpr std::size_t count = 40;
     const Devices devices;
-    Pair pair({"DEVICES=mlx5_0,mlx5_1", "KEEPALIVE_TIMEOUT=1s", "DC_TIMEOUT=8"});
+    Pair pair({"DEVICES=mlx5_0,mlx5_1", "KEEPALIVE_TIMEOUT=1s", "DC_ACK_TIMEOUT=1ms"});
     const auto transfer_through = [&](const std::function<void()> &trouble) {
         const auto sends = send_numbered(pair.ab, count, mixed_lengths);
         progress();

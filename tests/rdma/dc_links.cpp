@@ -137,7 +137,7 @@ TEST_DC(a_link_alone_has_no_quota_and_signals_few_of_its_frames) {
 }
 
 TEST_DC(many_links_keep_their_order_over_few_short_initiators) {
-    FakeHost hub({{"INITIATORS", "2"}, {"QUOTA", "3"}, {"SEND_DEPTH", "4"}, {"INLINE_SIZE", "0"}});
+    FakeHost hub({{"INITIATORS", "2"}, {"QUOTA", "3"}, {"SEND_DEPTH", "4"}, {"INLINE_SEND", "0"}});
     FakeHost sink;
     constexpr std::size_t links = 12;
     for (std::size_t index = 0; index < links; ++index) {
@@ -207,7 +207,7 @@ TEST_DC(spares_stand_in_for_initiators_that_wait_on_silent_peers) {
 }
 
 TEST_DC(a_dead_peer_costs_only_its_own_link_and_is_told_if_it_returns) {
-    FakeHost hub(with(one_initiator, {{"TIMEOUT", "6"}}));
+    FakeHost hub(with(one_initiator, {{"ACK_TIMEOUT", "250us"}}));
     const Spoke dead(hub);
     const Spoke other(hub);
     const standin::Counts before = standin::counts();

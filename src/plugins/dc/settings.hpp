@@ -2,6 +2,7 @@
 // The dc plugin's own settings.
 #pragma once
 
+#include "plugins/verbs/ack_timeout.hpp"
 #include "plugins/verbs/settings.hpp"
 
 namespace weft::dc {
@@ -15,7 +16,7 @@ inline constexpr auto setting_table = verbs::with_common_settings(std::array<wef
      "The requests after which a link gives its initiator up, if another link waits"},
     {"SEND_DEPTH", WEFT_SETTING_INTEGER, "128", 4, 2048, nullptr,
      "The entries of each initiator's queue"},
-    {"INLINE_SIZE", WEFT_SETTING_SIZE, "128", 0, 512, nullptr,
+    {"INLINE_SEND", WEFT_SETTING_SIZE, "128", 0, 512, nullptr,
      "The longest packet that goes into the work request itself; 0 is off"},
     {"FRAME_SIZE", WEFT_SETTING_SIZE, "8K", WEFT_FRAME_MIN_PAYLOAD, 64 << 10, nullptr,
      "The payload of a receive buffer"},
@@ -23,8 +24,8 @@ inline constexpr auto setting_table = verbs::with_common_settings(std::array<wef
      "The most receive buffers of each device port; they are made as links need them"},
     {"WINDOW", WEFT_SETTING_INTEGER, "64", 4, 1024, nullptr,
      "The most frames that a peer may send ahead"},
-    {"TIMEOUT", WEFT_SETTING_INTEGER, "14", 1, 31, nullptr,
-     "The device sends a packet again after 4.096 us times 2 to this power"},
+    {"ACK_TIMEOUT", WEFT_SETTING_TIME, "67ms", 1000, verbs::longest_ack_timeout_ns, nullptr,
+     "How long the device waits before it sends a packet again"},
     {"RETRIES", WEFT_SETTING_INTEGER, "7", 0, 7, nullptr,
      "How often the device sends a packet again before the link fails"},
 }});
@@ -32,9 +33,8 @@ inline constexpr auto setting_table = verbs::with_common_settings(std::array<wef
 /// In the order of the table.
 struct Settings {
     static Settings from(const weft_setting_value_t *values) {
-        auto take = [at = values + verbs::common_settings.size()]() mutable {
-            return static_cast<unsigned>(at++->number);
-        };
+        const weft_setting_value_t *at = values + verbs::common_settings.size();
+        const auto take = [&at] { return static_cast<unsigned>(at++->number); };
         return {verbs::Settings(values),
                 take(),
                 take(),
@@ -44,7 +44,7 @@ struct Settings {
                 take(),
                 take(),
                 take(),
-                take(),
+                verbs::ack_timeout_code(at++->number),
                 take()};
     }
 
@@ -57,7 +57,7 @@ struct Settings {
     unsigned frame_size;
     unsigned receive_buffers;
     unsigned window;
-    unsigned timeout;
+    unsigned timeout; ///< In the device's code.
     unsigned retries;
 };
 

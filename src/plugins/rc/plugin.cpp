@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // The rc plugin's settings and its table of entry points.
 #include "plugins/rc/port.hpp"
+#include "plugins/verbs/ack_timeout.hpp"
 #include "plugins/verbs/address.hpp"
 
 namespace weft::rc {
@@ -49,7 +50,7 @@ constexpr auto setting_table = verbs::with_common_settings(std::array<weft_setti
      "From this payload on, a frame is sent from the application's memory"},
     {"READ_THRESHOLD", WEFT_SETTING_SIZE, "16K", 0, 0, "never",
      "From this length on, a rendezvous uses RDMA reads"},
-    {"ACK_TIMEOUT", WEFT_SETTING_TIME, "250ms", 0, hour, nullptr,
+    {"ACK_TIMEOUT", WEFT_SETTING_TIME, "250ms", 0, verbs::longest_ack_timeout_ns, nullptr,
      "How long the device waits before it sends a packet again; 0 is for ever"},
     {"RETRIES", WEFT_SETTING_INTEGER, "7", 0, 7, nullptr,
      "How often the device sends a packet again before the link fails"},
@@ -62,15 +63,6 @@ constexpr auto setting_table = verbs::with_common_settings(std::array<weft_setti
     {"LINGER", WEFT_SETTING_TIME, "1s", 0, hour, nullptr,
      "How long a closed link goes on trying to deliver its last frames"},
 }});
-
-/// The device counts in 4.096 microseconds times a power of two.
-std::uint8_t ack_timeout_code(std::uint64_t nanoseconds) {
-    std::uint8_t code = nanoseconds != 0 ? 1 : 0;
-    while ((std::uint64_t{4096} << code) < nanoseconds) {
-        ++code;
-    }
-    return code;
-}
 
 Settings parse_settings(const weft_setting_value_t *values) {
     const auto number = [values](Index index) {
@@ -93,7 +85,7 @@ Settings parse_settings(const weft_setting_value_t *values) {
         .reads = count(Index::reads),
         .zero_copy_minimum = number(Index::zero_copy_threshold),
         .read_minimum = number(Index::read_threshold),
-        .ack_timeout = ack_timeout_code(number(Index::ack_timeout)),
+        .ack_timeout = verbs::ack_timeout_code(number(Index::ack_timeout)),
         .retries = static_cast<std::uint8_t>(number(Index::retries)),
         .rnr_retries = static_cast<std::uint8_t>(number(Index::rnr_retries)),
         .resolve_timeout =

@@ -22,7 +22,7 @@ constexpr auto settings = verbs::with_common_settings(std::array<weft_setting_t,
      "The packets in the send queue of each device"},
     {"RECEIVE_DEPTH", WEFT_SETTING_INTEGER, "512", 64, 65536, nullptr,
      "The receive buffers of each device, which all peers share"},
-    {"INLINE_SIZE", WEFT_SETTING_SIZE, "128", 0, 1024, nullptr,
+    {"INLINE_SEND", WEFT_SETTING_SIZE, "128", 0, 1024, nullptr,
      "The longest packet that is written into its work request; 0 is none"},
     {"WINDOW", WEFT_SETTING_INTEGER, "256", wire::min_window, wire::max_window, nullptr,
      "The packets that a link may receive ahead of the application"},
@@ -33,7 +33,7 @@ constexpr auto settings = verbs::with_common_settings(std::array<weft_setting_t,
 }});
 
 std::string objection(const verbs::Device &device, const verbs::PortInfo & /*port*/) {
-    return device.can().iwarp ? "iWARP has no datagrams (rdmacm serves it)" : "";
+    return device.can().iwarp ? "iWARP has no datagrams (rc serves it)" : "";
 }
 
 weft_status_t probe(void (*found)(void *, const char *), void *arg, weft_reason_t *reason) {

@@ -3,6 +3,7 @@
 # them or a private library. That is installed beside libweft, where the plugins of a system's
 # installation need no run path to find it, and is named for the release, as it has no stable ABI.
 verbs_sources = \
+	src/plugins/verbs/ack_timeout.hpp \
 	src/plugins/verbs/address.cpp \
 	src/plugins/verbs/address.hpp \
 	src/plugins/verbs/background.cpp \

@@ -110,14 +110,10 @@ std::vector<Gid> read_gids(const Device &device, const PortInfo &port) {
     for (const ibv_gid_entry &entry : entries) {
         Gid gid = gid_of(entry, interfaces);
         if (gid.type == Gid::Type::roce_v2) {
-            gid.lanes =
-                !gids.empty() && gids.back().type == gid.type && gids.back().interface == gid.interface ? gids.back()
-                                                                                                              .lanes
-                                                                                                        : bond_lanes(
-                                                                                                              "/sys",
-                                                                                                              device
-                                                                                                                  .name(),
-                                                                                                              gid.interface);
+            const Gid *last = gids.empty() ? nullptr : &gids.back();
+            const bool known =
+                last != nullptr && last->type == gid.type && last->interface == gid.interface;
+            gid.lanes = known ? last->lanes : bond_lanes("/sys", device.name(), gid.interface);
         }
         // A RoCE GID without an interface belongs to another network namespace.
         if (port.fabric == Fabric::infiniband || !gid.interface.empty()) {
@@ -149,25 +145,56 @@ std::string why_no_devices() {
            "ib_uverbs, and give a container /dev/infiniband";
 }
 
+/// Why ports cannot be used. Each reason is given once, so that a host with many adapters does not
+/// crowd the remedy out of an error message.
+class Refusals {
+public:
+    /// `port` is empty if the reason names its subject.
+    void add(const std::string &port, const std::string &why) {
+        const auto same = std::ranges::find(refusals_, why, &Refusal::why);
+        if (same == refusals_.end()) {
+            refusals_.push_back({port, why});
+        } else if (!port.empty()) {
+            same->ports += ", " + port;
+        }
+    }
+
+    [[nodiscard]] bool empty() const { return refusals_.empty(); }
+
+    [[nodiscard]] std::string text() const {
+        std::string all;
+        for (const auto &[ports, why] : refusals_) {
+            all.append(all.empty() ? "" : "; ").append(ports);
+            all.append(ports.empty() ? "" : ": ").append(why);
+        }
+        return all;
+    }
+
+private:
+    struct Refusal {
+        std::string ports;
+        std::string why;
+    };
+
+    std::vector<Refusal> refusals_;
+};
+
 /// Adds the ports to `usable`, or their objections to `reasons`.
 void examine(ibv_device &handle, Objection objection, std::vector<std::string> &usable,
-             std::string &reasons) {
-    const auto refuse = [&](const std::string &why) {
-        reasons += (reasons.empty() ? "" : "; ") + why;
-    };
+             Refusals &reasons) {
     try {
         const std::shared_ptr<Device> device = OpenDevice::open(handle);
         for (unsigned number = 1; number <= device->limits().phys_port_cnt; ++number) {
             const PortInfo port = describe_port(*device, number);
             if (const std::string why = objection != nullptr ? objection(*device, port) : "";
                 !why.empty()) {
-                refuse(port.name + ": " + why);
+                reasons.add(port.name, why);
             } else {
                 usable.push_back(port.name);
             }
         }
     } catch (const Error &error) {
-        refuse(error.what());
+        reasons.add("", error.what());
     }
 }
 
@@ -210,17 +237,17 @@ weft_status_t probe(Objection objection, void (*found)(void *, const char *), vo
     return with_reason(reason, [&] {
         const DeviceList list;
         std::vector<std::string> usable;
-        std::string reasons;
+        Refusals reasons;
         for (ibv_device *handle : list.devices()) {
             if (handle->transport_type == IBV_TRANSPORT_IB ||
                 handle->transport_type == IBV_TRANSPORT_IWARP) {
                 examine(*handle, objection, usable, reasons);
-            } else if (reasons.empty()) {
-                reasons = std::string(handle->name) + " is not InfiniBand, RoCE or iWARP";
+            } else {
+                reasons.add(handle->name, "it is not InfiniBand, RoCE or iWARP");
             }
         }
         if (usable.empty()) {
-            throw Error(WEFT_ERR_UNSUPPORTED, reasons.empty() ? why_no_devices() : reasons);
+            throw Error(WEFT_ERR_UNSUPPORTED, reasons.empty() ? why_no_devices() : reasons.text());
         }
         std::ranges::sort(usable);
         for (const std::string &name : usable) {
