@@ -162,6 +162,12 @@ TEST(an_unknown_name_from_the_api_is_an_error) {
     assert_contains(weft_last_error(), "NAME=value");
 }
 
+TEST(a_name_that_several_settings_end_in_is_told_them_all) {
+    assert_int_equal(create(SETTINGS("BUFFER=1M")), WEFT_ERR_SETTING);
+    assert_contains(weft_last_error(),
+                    "WEFT_AM_BUFFER or WEFT_STREAM_BUFFER or WEFT_REPLAY_BUFFER");
+}
+
 TEST(variables_of_tests_pass_in_silence) {
     setenv("WEFT_TEST_ANYTHING", "1", 1);
     assert_int_equal(create(NULL), WEFT_OK);
@@ -180,6 +186,7 @@ int main(void) {
         CASE(a_plugin_is_handed_its_checked_values),
         CASE(an_unknown_variable_is_a_warning_with_the_nearest_name),
         CASE(an_unknown_name_from_the_api_is_an_error),
+        CASE(a_name_that_several_settings_end_in_is_told_them_all),
         CASE(variables_of_tests_pass_in_silence),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -34,20 +34,21 @@ std::string variable_of(const ConfigEntry &entry) {
 }
 
 /// Compares without the prefix, which would make all names look alike. A name that lacks only its
-/// plugin or is in the wrong section is the likeliest of all.
+/// plugin or is in the wrong section is the likeliest of all, and several plugins may have it.
 std::string suggest_variable(std::string_view name, const Words &variables) {
     name.remove_prefix(prefix.size());
+    Words likeliest;
     Words close;
     for (const std::string &variable : variables) {
         const std::string bare = variable.substr(prefix.size());
         if (bare.ends_with(text("_{}", name)) || name.ends_with("_" + bare)) {
-            return text(" (did you mean {}?)", variable);
-        }
-        if (!suggest(name, {bare}).empty()) {
+            likeliest.push_back(variable);
+        } else if (!suggest(name, {bare}).empty()) {
             close.push_back(variable);
         }
     }
-    return suggest(text("{}{}", prefix, name), close);
+    return likeliest.empty() ? suggest(text("{}{}", prefix, name), close)
+                             : text(" (did you mean {}?)", join(likeliest, " or "));
 }
 
 } // namespace
