@@ -120,9 +120,9 @@ TEST_ONCE(an_application_accounts_its_own) {
 TEST_ONCE(leaks_are_reported_at_exit_when_asked_for) {
     CHECK_CONTAINS(last_words([] {
                        const Pair pair({"MEMORY_TRACKER=leaks"});
-                       weft_memory_account("rows", 77);
+                       weft_memory_account("rows\n", 77);
                    }),
-                   "leak: rows: 77 bytes in 1 blocks");
+                   "leak: rows\\x0a: 77 bytes in 1 blocks");
     CHECK_CONTAINS(last_words([] { const Pair pair({"MEMORY_TRACKER=leaks"}); }), "no leaks");
     CHECK(last_words([] {
               const Node node({"MEMORY_TRACKER=on"});

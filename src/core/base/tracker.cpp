@@ -90,7 +90,8 @@ void restart_tracker_in_child() {
         if (const Tally &tally = tracker.tallies[i]; tally.bytes != 0) {
             clean = false;
             (void)std::fprintf(stderr, "weft[%d] leak: %s: %lld bytes in %lld blocks\n", getpid(),
-                               tally.name.data(), static_cast<long long>(tally.bytes),
+                               printable(tally.name.data()).c_str(),
+                               static_cast<long long>(tally.bytes),
                                static_cast<long long>(tally.blocks));
         }
     }
