@@ -7,6 +7,7 @@ set -uo pipefail
 build=${abs_top_builddir:?}
 transfers=$build/tests/memory/transfers
 hooks=$build/.libs/libweft-memhooks.so
+silent_hooks=$build/tests/memory/.libs/silent_hooks.so
 export WEFT_TRANSPORTS=rc WEFT_DEVICES=${WEFT_TEST_DEVICES:-rxe0} WEFT_CONFIG=/dev/null
 status=0
 
@@ -40,7 +41,7 @@ each_monitor() {
 
 part_silent() {
     check memory/old_bytes_arrive_without_invalidation env WEFT_MEMORY_MONITOR=hooks \
-        LD_PRELOAD="$build/tests/memory/.libs/silent_hooks.so" "$transfers" hooks stale
+        LD_PRELOAD="$silent_hooks" "$transfers" hooks stale
 }
 
 part_jemalloc() {
@@ -53,12 +54,20 @@ part_jemalloc() {
     each_monitor jemalloc libjemalloc.so.2 replace heap fork
 }
 
+remap=(weft-perf --local --test tag_lat --size 256K --iterations 6 --warmup 2 --remap --validate)
+
+# shellcheck disable=SC2317 # check runs it.
+remap_finds_stale_bytes() {
+    [[ $(WEFT_MEMORY_MONITOR=hooks LD_PRELOAD=$silent_hooks "${remap[@]}" 2>&1) == \
+        *'validation failed'* ]]
+}
+
 part_perf() {
     local monitor
     for monitor in userfaultfd hooks none; do
-        check "memory/weft-perf/$monitor" under "$monitor" '' weft-perf --local --test tag_lat \
-            --size 262144 --iterations 6 --warmup 2 --remap --validate --json
+        check "memory/weft-perf/$monitor" under "$monitor" '' "${remap[@]}"
     done
+    check memory/weft-perf/fails_without_invalidation remap_finds_stale_bytes
 }
 
 part_static() {
