@@ -22,7 +22,7 @@ public:
         return endpoint_.link().*count - start_.*count;
     }
 
-    /// A row of the table in docs/rdma.md, with each count for one message.
+    /// A row of the tables in docs/rdma-*.md, with each count for one message.
     void print(const char *size, const char *side, std::size_t messages) const {
         std::printf("| %s on %s | %s | %s |", std::string(transport()).c_str(), device().c_str(),
                     size, side);

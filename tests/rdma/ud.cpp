@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <fstream>
 #include <thread>
 #include <unistd.h>
 #include <utility>
@@ -81,6 +82,27 @@ TEST_ON("ud", one_queue_pair_serves_every_peer) {
     CHECK_EQ(stats_of(pair.left.dial(third.address())).queue_pair, number);
     third.dial(pair.left.address());
     CHECK_EQ(stats_of(pair.left.accept()).queue_pair, number);
+}
+
+std::size_t pinned_kib() {
+    std::ifstream status("/proc/self/status");
+    std::string word;
+    while (status >> word && word != "VmPin:") {
+    }
+    std::size_t kib = 0;
+    CHECK(static_cast<bool>(status >> kib));
+    return kib;
+}
+
+TEST_ON("ud", a_port_pins_its_buffers_only_from_its_first_link_on) {
+    const std::size_t before = pinned_kib();
+    FakeHost left({}, on("rxe0:1"));
+    FakeHost right({}, on("rxe1:1"));
+    CHECK(pinned_kib() - before < 2 * 160);
+    const std::size_t unused = pinned_kib();
+    left.dial(right.address());
+    right.accept();
+    CHECK(pinned_kib() - unused > 2 * 600);
 }
 
 TEST_ON("ud", lost_frames_are_sent_again_while_neither_side_polls) {

@@ -28,9 +28,7 @@ QueuePair::QueuePair(verbs::Network &network, unsigned port, const Depths &depth
       mtu_(verbs::bytes_of_mtu(network.ports()[port].info.mtu)), stride_(packet_offset + mtu_),
       depths_(within_limits(depths, *network.ports()[port].device)),
       factory_(network.ports()[port].device, network.settings()),
-      events_(network.ports()[port].device),
-      charge_(exchange.host(), "ud buffers", (depths_.receive + depths_.send) * stride_),
-      slab_(factory_.slab((depths_.receive + depths_.send) * stride_)),
+      events_(network.ports()[port].device), lobby_(make_slots(lobby_slots)),
       channel_(factory_.channel()),
       // An entry for every slot, and no slot is posted again before its entry has been taken.
       cq_(factory_.cq(depths_.receive + depths_.send, channel_.get())) {
@@ -38,6 +36,20 @@ QueuePair::QueuePair(verbs::Network &network, unsigned port, const Depths &depth
     lent_.reserve(depths_.receive);
     create();
     start();
+}
+
+QueuePair::Slots QueuePair::make_slots(std::size_t count) const {
+    return {{exchange_.host(), "ud buffers", count * stride_}, factory_.slab(count * stride_)};
+}
+
+void QueuePair::grow() {
+    if (!rest_.slab) {
+        rest_ = make_slots(depths_.receive + depths_.send - lobby_slots);
+        for (unsigned index = lobby_slots; index < depths_.receive; ++index) {
+            idle_.push_back(index);
+        }
+        refill();
+    }
 }
 
 /// No call tells how much a device sends inline, so it asks for less until it succeeds.
@@ -75,7 +87,7 @@ void QueuePair::start() {
     modify({.qp_state = IBV_QPS_RTS}, IBV_QP_SQ_PSN);
     state_ = State::ready;
     idle_.clear();
-    for (unsigned index = 0; index < depths_.receive; ++index) {
+    for (unsigned index = 0; index < (rest_.slab ? depths_.receive : lobby_slots); ++index) {
         if (std::ranges::find(lent_, index) == lent_.end()) {
             idle_.push_back(index);
         }
@@ -176,7 +188,7 @@ void QueuePair::refill() noexcept {
             const unsigned index = idle_.back();
             idle_.pop_back();
             pieces[i] = {reinterpret_cast<std::uintptr_t>(slot(index) + routing_offset),
-                         static_cast<std::uint32_t>(sizeof(ibv_grh) + mtu_), slab_->lkey};
+                         static_cast<std::uint32_t>(sizeof(ibv_grh) + mtu_), key_of(index)};
             requests[i] = {index, i + 1 < count ? &requests[i + 1] : nullptr, &pieces[i], 1};
         }
         if (ibv_recv_wr *bad = nullptr; ibv_post_recv(qp_.get(), requests.data(), &bad) != 0) {

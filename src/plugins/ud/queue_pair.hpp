@@ -70,7 +70,7 @@ public:
     [[nodiscard]] bool has_lent() const { return !lent_.empty(); }
     [[nodiscard]] bool is_looking_up() const { return !errands_.empty(); }
 
-    /// It has no room until its address handle has been made.
+    /// It has no room until its address handle has been made. The first one locks the buffers.
     std::unique_ptr<Route> route(const verbs::Path &path, std::uint32_t remote);
 
     /// Gives a batch of completions to the exchange, and returns whether more may be waiting. With
@@ -91,7 +91,16 @@ private:
     static constexpr std::size_t packet_offset = 64;
     static constexpr std::size_t routing_offset = packet_offset - sizeof(ibv_grh);
 
+    /// The receive slots of a queue pair that has no links yet. A worker whose data another
+    /// transport carries needs no more, and leaves the limit on locked memory to that.
+    static constexpr unsigned lobby_slots = 32;
+
     enum class State : std::uint8_t { ready, broken, dead };
+
+    struct Slots {
+        HostCharge charge;
+        verbs::Slab slab;
+    };
 
     struct Handle {
         verbs::Ah ah; ///< Empty while it is being looked up.
@@ -111,6 +120,8 @@ private:
     std::unique_ptr<Route> route_back(Bytes way_back) override;
     void reply(const wire::Header &reset) noexcept override;
 
+    [[nodiscard]] Slots make_slots(std::size_t count) const;
+    void grow();
     void create();
     void start();
     void modify(ibv_qp_attr attributes, int mask);
@@ -118,7 +129,13 @@ private:
     void note_error(const char *what) noexcept;
     void die(const char *reason) noexcept;
 
-    [[nodiscard]] std::byte *slot(std::size_t index) const { return slab_->data + index * stride_; }
+    [[nodiscard]] std::byte *slot(std::size_t index) const {
+        return index < lobby_slots ? lobby_.slab->data + index * stride_
+                                   : rest_.slab->data + (index - lobby_slots) * stride_;
+    }
+    [[nodiscard]] std::uint32_t key_of(std::size_t index) const {
+        return (index < lobby_slots ? lobby_ : rest_).slab->lkey;
+    }
     void receive(ibv_wc &completion, Lifetime lifetime) noexcept;
     void refill() noexcept;
 
@@ -155,8 +172,8 @@ private:
 
     verbs::Factory factory_;
     verbs::Events events_;
-    HostCharge charge_;
-    verbs::Slab slab_; ///< The receive slots, then the send slots.
+    Slots lobby_;
+    Slots rest_; ///< The other receive slots, then the send slots; empty until grow().
     Handles handles_;
     std::multimap<Destination, Handle> parked_; ///< Unused, but for sends that have not completed.
     std::list<Errand> errands_;                 ///< Those that have started come first.

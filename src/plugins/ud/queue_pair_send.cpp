@@ -49,6 +49,7 @@ private:
 };
 
 std::unique_ptr<Route> QueuePair::route(const verbs::Path &path, std::uint32_t remote) {
+    grow();
     auto way = std::make_unique<Way>(*this, path.ah, remote);
     way->mtu = std::clamp(verbs::bytes_of_mtu(path.mtu), wire::min_mtu, mtu_);
     way->bandwidth = path.bandwidth;
@@ -67,6 +68,9 @@ void QueuePair::reply(const wire::Header &reset) noexcept {
         return;
     }
     with_reason(nullptr, [&] {
+        if (sizeof reset > depths_.inline_size) {
+            grow();
+        }
         const auto handle = acquire(attributes);
         if (handle->second.ah) {
             const Bytes packet = bytes_at(&reset, sizeof reset);
@@ -147,6 +151,7 @@ unsigned QueuePair::post(Handle &handle, std::uint32_t remote,
     for (std::size_t i = 0; i < packets.size(); ++i) {
         const auto size = static_cast<std::uint32_t>(packets[i].size());
         const std::byte *data = packets[i].data();
+        std::uint32_t key = 0;
         ibv_send_wr &request = requests[i] = {};
         if (size <= depths_.inline_size) {
             request.send_flags = IBV_SEND_INLINE;
@@ -154,6 +159,7 @@ unsigned QueuePair::post(Handle &handle, std::uint32_t remote,
             // The copy frees the link's own at its ack, and keeps pinned memory constant.
             data = static_cast<std::byte *>(
                 std::memcpy(slot(depths_.receive + next_send_slot_), data, size));
+            key = rest_.slab->lkey;
             next_send_slot_ = next_send_slot_ + 1 == depths_.send ? 0 : next_send_slot_ + 1;
         }
         request.wr_id = ++posted_;
@@ -161,7 +167,7 @@ unsigned QueuePair::post(Handle &handle, std::uint32_t remote,
             request.send_flags |= IBV_SEND_SIGNALED;
             ++signalled;
         }
-        pieces[i] = {reinterpret_cast<std::uintptr_t>(data), size, slab_->lkey};
+        pieces[i] = {reinterpret_cast<std::uintptr_t>(data), size, key};
         request.next = i + 1 < packets.size() ? &requests[i + 1] : nullptr;
         request.sg_list = &pieces[i];
         request.num_sge = 1;

@@ -258,9 +258,9 @@ void select_gids(PortInfo &port, const Settings &settings) {
     if (settings.gid_index && port.fabric != Fabric::iwarp) {
         std::erase_if(port.gids, [&](const Gid &gid) { return gid.index != *settings.gid_index; });
         if (port.gids.empty()) {
-            throw Error(WEFT_ERR_SETTING, port.name + " has no GID at index " +
-                                              std::to_string(*settings.gid_index) +
-                                              " (see `ibv_devinfo -v`); set GID_INDEX to auto");
+            throw Error(WEFT_ERR_SETTING,
+                        port.name + " has no GID at index " + std::to_string(*settings.gid_index) +
+                            " (see `ibv_devinfo -v`); set the transport's GID_INDEX to auto");
         }
     }
     if (port.fabric == Fabric::infiniband) {
