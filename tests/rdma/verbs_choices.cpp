@@ -324,6 +324,26 @@ TEST_ONCE(the_largest_description_fits_and_keeps_the_best_gids) {
     CHECK_LE(pack_description(hosts.there).size(), max_description);
 }
 
+TEST_ONCE(an_abridged_description_keeps_the_best_path_to_the_first_port) {
+    for (const auto &[near, far] :
+         {std::pair(port("a:1", {gid(1, "192.0.2.2")}), crowded_port()),
+          std::pair(infiniband_port("a:1", 3, "fe80::3"), infiniband_port("b:1", 4, "fe80::4"))}) {
+        Hosts hosts;
+        hosts.here.ports = {near};
+        hosts.there.ports = {far};
+        hosts.there.services = {0xfedcba987654};
+        const Path whole = hosts.paths().at(0);
+        const Writer abridged = abridge_description(pack_description(hosts.there));
+        const Description expanded = parse_description(expand_description(abridged.bytes()));
+        const Path path = choose_paths(hosts.here, expanded, {}, hosts.route).at(0);
+        CHECK_EQ(path.remote, whole.remote);
+        CHECK_EQ(path.service, 0xfedcba987654);
+        CHECK(path.mtu == whole.mtu && path.ah.dlid == whole.ah.dlid);
+        CHECK_EQ(error_of([&] { expand_description(abridged.bytes().subspan(1)); }).status(),
+                 WEFT_ERR_PROTOCOL);
+    }
+}
+
 TEST_ONCE(a_damaged_description_is_refused_or_harmless) {
     Hosts hosts;
     hosts.here.ports = {crowded_port(), infiniband_port("ib:1", 3, "fe80::3")};

@@ -6,6 +6,7 @@
 #include "adapters/libfabric/info.hpp"
 
 #include <algorithm>
+#include <array>
 #include <climits>
 #include <cstdlib>
 #include <cstring>
@@ -170,6 +171,10 @@ void describe_domain(fi_domain_attr &out, const fi_domain_attr &asked, std::uint
 
 void describe(fi_info &info, const fi_info &hints, std::uint32_t version) {
     info.caps = complete_caps(hints.caps);
+    // An endpoint has no address until it is opened, but programs learn its length from this one.
+    constexpr std::array<std::byte, address_length> any{};
+    info.src_addr = duplicate(any.data(), any.size());
+    info.src_addrlen = any.size();
     if (hints.dest_addr != nullptr) {
         info.dest_addr = duplicate(hints.dest_addr, address_length);
         info.dest_addrlen = address_length;

@@ -36,9 +36,14 @@ template <class Entry>
 [[gnu::always_inline]] inline ssize_t Queue::read(void *buffer, std::size_t count,
                                                   fi_addr_t *sources) {
     return domain_.enter([&]() __attribute__((always_inline)) {
-        if (entries_.empty() || count == 0 || ++reads_ % progress_stride == 0) {
-            progress();
+        if (!entries_.empty() && count != 0 && ++reads_ % progress_stride != 0) {
+            return take<Entry>(buffer, count, sources);
         }
+        if (std::exchange(just_polled_, false) && entries_.empty() && count != 0) {
+            return ssize_t{-FI_EAGAIN};
+        }
+        progress();
+        just_polled_ = !entries_.empty();
         return take<Entry>(buffer, count, sources);
     });
 }

@@ -34,6 +34,9 @@ private:
 
     List<Operation> entries_;
     std::uint8_t reads_ = 0;
+    /// The latest poll brought entries. Callers read until the queue is empty before they act on
+    /// those, so the read that finds it so does not poll again.
+    bool just_polled_ = false;
     /// Never moves, as some programs pass it back in their next call.
     std::array<char, explanation_limit> explanation_{};
 };

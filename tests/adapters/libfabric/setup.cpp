@@ -19,6 +19,7 @@ TEST_ONCE(the_answer_has_only_the_primary_capabilities_that_were_asked_for) {
         CHECK(info->next == nullptr);
         CHECK_EQ(info->caps, hints->caps | FI_SEND | FI_RECV | FI_LOCAL_COMM | FI_REMOTE_COMM);
         CHECK_EQ(info->mode, 0);
+        CHECK_EQ(info->src_addrlen, 64);
         CHECK_EQ(+info->ep_attr->type, +FI_EP_RDM);
         CHECK_EQ(+info->domain_attr->threading, +FI_THREAD_DOMAIN);
         CHECK_EQ(info->ep_attr->mem_tag_format >> 63, 1);
@@ -114,6 +115,22 @@ FI_TEST(both_kinds_of_address_vector_insert_look_up_and_remove) {
             CHECK_EQ(a.insert(name), 0);
         }
     }
+}
+
+TEST_ONCE(a_server_whose_clients_come_and_go_does_not_grow) {
+    Site server;
+    const auto serve = [&server](unsigned clients) {
+        for (unsigned count = 0; count < clients; ++count) {
+            Site client;
+            client.insert(server.name());
+            CHECK_EQ(receive_with(server, {}, 1, mark(1), 0), 0);
+            CHECK_EQ(send_with(client, {}, 1, mark(2), 0), 0);
+            server.succeeded(mark(1));
+        }
+        return heap_bytes();
+    };
+    const std::size_t early = serve(20);
+    CHECK_LE(serve(64), early + 64 * KiB); // A connection takes about 2 KiB.
 }
 
 FI_TEST(closing_delivers_what_was_sent_and_discards_receives_in_silence) {

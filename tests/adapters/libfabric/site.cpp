@@ -50,7 +50,7 @@ Site::Site(const SiteOptions &options) {
     hints->tx_attr->msg_order = options.order;
     hints->domain_attr->threading = options.threading;
     hints->domain_attr->av_type = options.av_type;
-    CHECK_EQ(ask(hints, &info), 0);
+    CHECK_EQ(ask(hints, &info, options.version), 0);
     CHECK_EQ(fi_fabric(info->fabric_attr, fabric.out(), nullptr), 0);
     CHECK_EQ(fi_domain(fabric, info.get(), domain.out(), nullptr), 0);
     fi_av_attr for_addresses{.type = options.av_type};

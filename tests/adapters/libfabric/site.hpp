@@ -54,6 +54,7 @@ struct SiteOptions {
     fi_cq_format format = FI_CQ_FORMAT_TAGGED;
     std::uint64_t queue_flags = 0;
     std::uint64_t counted = FI_SEND | FI_RECV | FI_READ | FI_WRITE;
+    std::uint32_t version = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION);
 };
 
 /// A completion, failed or not.

@@ -46,6 +46,18 @@ TEST_ONCE(an_errors_explanation_is_cut_to_the_callers_buffer) {
     CHECK(entry.err_data_size == 4 && std::strlen(text.data()) == 3 && text[4] == '-');
 }
 
+TEST_ONCE(an_error_entry_is_as_long_as_in_the_callers_release) {
+    for (const std::uint32_t version : {std::uint32_t{FI_VERSION(1, 5)}, fi_version()}) {
+        const Site site({.version = version});
+        CHECK_EQ(receive_with(site, {}, 1, mark(1), FI_PEEK), 0);
+        std::array<std::uint64_t, 12> words{};
+        CHECK_EQ(fi_cq_readerr(site.queue, reinterpret_cast<fi_cq_err_entry *>(&words), 0), 1);
+        CHECK_EQ(words[0], 1);
+        CHECK_EQ(words[10], version >= FI_VERSION(1, 20) ? FI_ADDR_NOTAVAIL : 0); // `src_addr`.
+        CHECK_EQ(words[11], 0);
+    }
+}
+
 FI_TEST(a_blocking_read_ends_at_a_time_out_a_signal_or_a_message) {
     Sites sites;
     sites.synchronize();
