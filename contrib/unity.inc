@@ -4,6 +4,7 @@
 
 unity_groups = src_plugins_libshm_la src_plugins_libtcp_la weft_info weft_io_demo weft_perf \
 	tests_harness_libharness_la tests_cxx_api tests_plugins_transports tests_sim_simulate \
+	libweft_fi_la tests_adapters_libfabric_provider \
 	$(addprefix tests_contract_,connections_calls connections_traffic messages_endpoints \
 		messages_faults messages_tags operations_faults operations_rma)
 

@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # libweft-fi.so, the libfabric provider.
-provider_sources = \
+EXTRA_DIST += src/adapters/libfabric/provider.map
+
+if BUILD_LIBFABRIC
+libfabric_LTLIBRARIES = libweft-fi.la
+libweft_fi_la_SOURCES = \
 	src/adapters/libfabric/access.cpp \
 	src/adapters/libfabric/address_vector.cpp \
 	src/adapters/libfabric/atomic.cpp \
@@ -16,8 +20,7 @@ provider_sources = \
 	src/adapters/libfabric/receive.cpp \
 	src/adapters/libfabric/region.cpp \
 	src/adapters/libfabric/send.cpp \
-	src/adapters/libfabric/waitable.cpp
-noinst_HEADERS += \
+	src/adapters/libfabric/waitable.cpp \
 	src/adapters/libfabric/address_vector.hpp \
 	src/adapters/libfabric/common.hpp \
 	src/adapters/libfabric/connections.hpp \
@@ -29,21 +32,6 @@ noinst_HEADERS += \
 	src/adapters/libfabric/operation.hpp \
 	src/adapters/libfabric/queue.hpp \
 	src/adapters/libfabric/waitable.hpp
-EXTRA_DIST += src/adapters/libfabric/provider.map
-CLEANFILES += src/adapters/libfabric/unit.cpp
-
-src/adapters/libfabric/unit.cpp: $(srcdir)/src/adapters/libfabric/Makefile.inc
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && printf '#include "%s"\n' $(provider_sources:src/%=%) >$@
-
-if BUILD_LIBFABRIC
-libfabric_LTLIBRARIES = libweft-fi.la
-if UNITY
-nodist_libweft_fi_la_SOURCES = src/adapters/libfabric/unit.cpp
-libweft_fi_la_SOURCES =
-else
-libweft_fi_la_SOURCES = $(provider_sources)
-endif
-libweft_fi_la_CPPFLAGS = $(AM_CPPFLAGS) $(LIBFABRIC_CFLAGS)
 libweft_fi_la_LIBADD = libweft.la $(LIBFABRIC_LIBS)
 # It stays mapped, as unloading what has fork handlers can deadlock with a fork.
 libweft_fi_la_LDFLAGS = -module -avoid-version -shared \
