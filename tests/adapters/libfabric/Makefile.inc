@@ -13,4 +13,8 @@ tests_adapters_libfabric_provider_SOURCES = \
 tests_adapters_libfabric_provider_LDADD = $(HARNESS_LIBS) $(LIBFABRIC_LIBS)
 tests_adapters_libfabric_provider_LDFLAGS = -no-install
 EXTRA_tests_adapters_libfabric_provider_DEPENDENCIES = libweft-fi.la
+if UNITY
+# The optimizer would cost far more time than it saves.
+$(tests_adapters_libfabric_provider_OBJECTS): override CXXFLAGS += -O0
+endif
 endif
