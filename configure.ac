@@ -43,7 +43,9 @@ AC_PROG_CXX
 : "${AR_FLAGS=cr}" "${ARFLAGS=cr}"
 AC_SUBST([ARFLAGS])
 AM_PROG_AR
-LT_INIT([disable-static pic-only])
+WEFT_STATIC_OPTION
+LT_INIT([pic-only])
+WEFT_STATIC_BEGIN
 PKG_INSTALLDIR
 AC_LANG([C++])
 AX_CHECK_COMPILE_FLAG([-std=c++20], [], [AC_MSG_ERROR([Weft needs a C++20 compiler])])
@@ -77,9 +79,6 @@ AS_IF([test "$with_pmem" = no], [pmem="no: --without-pmem was given"],
 AS_IF([test "$with_pmem" = yes && test "$pmem" != yes],
     [AC_MSG_ERROR([libpmem was asked for, but${pmem@%:@no:}])])
 
-dnl A C program that links the archive needs the C++ runtime named.
-PRIVATE_LIBS="$CORE_LIBS -lstdc++ -lm -pthread"
-
 dnl Plugins
 WEFT_PLUGINS_BEGIN([shm,tcp,rc,dc,ud,rdmacm])
 WEFT_PLUGIN([shm], [AC_CHECK_FUNC([memfd_create], [],
@@ -88,14 +87,12 @@ WEFT_PLUGIN([tcp], [AC_CHECK_FUNC([getifaddrs], [],
     [weft_missing="the C library has no getifaddrs"])])
 WEFT_RDMA_BEGIN
 WEFT_RDMA_PLUGIN([rc])
-WEFT_RDMA_PLUGIN([dc], [AS_IF([test "$enable_shared" = no],
-    [AS_CASE([$VERBS_LIBS], [*libmlx5.a*], [], [weft_missing="RDMA_STATIC_PROVIDERS lacks mlx5"])],
-    [PKG_CHECK_EXISTS([libmlx5], [weft_libs=`$PKG_CONFIG --libs libmlx5`],
-        [weft_missing="rdma-core was built without its mlx5 provider"])])])
+WEFT_RDMA_PLUGIN([dc], [WEFT_RDMA_MLX5])
 WEFT_RDMA_PLUGIN([ud])
 WEFT_RDMA_PLUGIN([rdmacm])
 WEFT_RDMA_END
 WEFT_PLUGINS_END
+WEFT_STATIC_END
 dnl A plugin stays mapped: unloading one that has fork handlers can deadlock with a fork.
 AC_SUBST([PLUGIN_LDFLAGS],
     ['-module -avoid-version -shared -Wl,-z,nodelete,--version-script=$(srcdir)/src/core/plugin.map'])
@@ -112,11 +109,13 @@ dnl Installed programs find the library without LD_LIBRARY_PATH; the tools also 
 AX_RECURSIVE_EVAL([$sysconfdir], [SYSTEM_CONFIG_DIR])
 AX_RECURSIVE_EVAL([$bindir], [full_bindir])
 AX_RECURSIVE_EVAL([$libdir], [full_libdir])
-AS_IF([test "$enable_shared" = no], [PUBLIC_LIBS=$PRIVATE_LIBS PRIVATE_LIBS=],
+PRIVATE_LIBS=$ARCHIVE_LIBS
+AS_IF([test "$enable_shared" = no], [PUBLIC_LIBS=$ARCHIVE_LIBS PRIVATE_LIBS=],
     [test "$prefix" != /usr],
     [PUBLIC_LIBS='-Wl,-rpath,${libdir}'
      bin_to_lib=`realpath -ms --relative-to="$full_bindir" "$full_libdir"`
      TOOL_LDFLAGS="-Wl,-rpath,'\$\$ORIGIN/$bin_to_lib'"])
+WEFT_CMAKE
 
 m4_map_args_w([WEFT_CPPFLAGS WEFT_FLAGS CORE_LIBS PUBLIC_LIBS PRIVATE_LIBS TOOL_LDFLAGS
     SYSTEM_CONFIG_DIR], [AC_SUBST(], [)])
@@ -130,7 +129,8 @@ cat <<EOF
 Weft $PACKAGE_VERSION
   prefix        $prefix
   flavour       $flavor ($CXX $CXXFLAGS)
-  libraries     shared: $enable_shared, static: $enable_static$weft_plugin_summary
+  libweft.so    $enable_shared
+  libweft.a     $weft_archive$weft_plugin_summary
   libpmem       $pmem
   libnuma       $numa
   libfabric     $libfabric

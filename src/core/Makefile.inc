@@ -22,7 +22,6 @@ core_sources = \
 	src/core/base/setting_value.cpp \
 	src/core/base/settings.cpp \
 	src/core/base/socket_address.cpp \
-	src/core/base/status.cpp \
 	src/core/base/tracker.cpp \
 	src/core/base/words.cpp \
 	src/core/endpoint/address.cpp \
@@ -54,7 +53,6 @@ core_sources = \
 	src/core/memory/monitor_hooks.cpp \
 	src/core/memory/monitor_journal.cpp \
 	src/core/memory/monitor_userfaultfd.cpp \
-	src/core/memory/persistence.cpp \
 	src/core/memory/region.cpp \
 	src/core/memory/region_devices.cpp \
 	src/core/memory/region_table.cpp \
@@ -76,11 +74,14 @@ core_sources = \
 	src/core/protocol/tag.cpp \
 	src/core/runtime/context.cpp \
 	src/core/runtime/installed_plugin.cpp \
-	src/core/runtime/plugin_search.cpp \
 	src/core/runtime/report.cpp \
 	src/core/runtime/sleep.cpp \
 	src/core/runtime/transport_choice.cpp \
 	src/core/runtime/worker.cpp
+
+# libweft.a compiles these again with flags of its own, and has other sources for the next.
+core_variants = src/core/memory/persistence.cpp src/core/runtime/plugin_search.cpp
+core_shared_only = src/core/base/resolver.cpp src/core/runtime/shared_object.cpp
 
 noinst_HEADERS += \
 	src/core/api/checks.hpp \
@@ -100,6 +101,7 @@ noinst_HEADERS += \
 	src/core/base/queue.hpp \
 	src/core/base/ref.hpp \
 	src/core/base/request.hpp \
+	src/core/base/resolver.hpp \
 	src/core/base/setting_value.hpp \
 	src/core/base/settings.hpp \
 	src/core/base/sized.hpp \
@@ -182,20 +184,23 @@ $(core_units): $(srcdir)/src/core/Makefile.inc
 	$(AM_V_GEN)$(MKDIR_P) src/core && printf '#include "%s"\n' \
 		$(patsubst src/%,%,$(filter $(patsubst src/core/unit-%.cpp,src/core/%,$@)/%,$(core_sources))) >$@
 
-lib_LTLIBRARIES += libweft.la
 nodist_libweft_la_SOURCES = src/core/base/build_info.cpp
+# status.cpp is in no unit, because it must come before any other use of {fmt}.
+libweft_la_SOURCES = src/core/base/status.cpp $(core_variants)
 if UNITY
-libweft_la_SOURCES =
 nodist_libweft_la_SOURCES += $(core_units)
 else
-libweft_la_SOURCES = $(core_sources)
+libweft_la_SOURCES += $(core_sources)
 endif
 libweft_la_LIBADD = $(builtin_plugins) $(builtin_helpers) $(CORE_LIBS)
 if LOADABLE_PLUGINS
-libweft_la_SOURCES += src/core/runtime/shared_object.cpp
-else
-libweft_la_LIBADD += $(PUBLIC_LIBS)
-endif
+lib_LTLIBRARIES += libweft.la
+libweft_la_SOURCES += $(core_shared_only)
 libweft_la_LDFLAGS = -version-info 0:0:0 -Wl,--version-script=src/core/libweft.map
+else
+# Only for the programs in this tree; src/core/static makes what is installed.
+noinst_LTLIBRARIES += libweft.la
+libweft_la_LIBADD += src/core/static/libparts.la $(ARCHIVE_LIBS)
+endif
 EXTRA_libweft_la_DEPENDENCIES = src/core/libweft.map
 EXTRA_DIST += src/core/plugin.map

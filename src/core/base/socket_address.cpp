@@ -3,13 +3,16 @@
 #include "core/base/socket_address.hpp"
 
 #include "core/base/log.hpp"
+#include "core/base/resolver.hpp"
 #include "support/quiet_thread.hpp"
 
+#include <arpa/inet.h>
 #include <array>
 #include <charconv>
 #include <cstring>
+#include <net/if.h>
 #include <netdb.h>
-#include <netinet/in.h>
+#include <optional>
 
 namespace weft {
 namespace {
@@ -18,26 +21,26 @@ socklen_t size_of(int family) {
     return family == AF_INET ? sizeof(sockaddr_in) : family == AF_INET6 ? sizeof(sockaddr_in6) : 0;
 }
 
-/// Returns getaddrinfo's code.
-int look_up(const HostAndPort &name, int flags, std::vector<SocketAddress> &found) {
-    const addrinfo hints{.ai_flags = flags | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-    addrinfo *list = nullptr;
-    const int code = getaddrinfo(name.host.c_str(), name.port.c_str(), &hints, &list);
-    const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(code == 0 ? list : nullptr,
-                                                                   freeaddrinfo);
-    for (const addrinfo *entry = owner.get(); entry != nullptr; entry = entry->ai_next) {
-        if (const SocketAddress address(entry->ai_addr); address) {
-            found.push_back(address);
-        }
-    }
-    return code;
+template <class Number> std::optional<Number> decimal(std::string_view digits) {
+    Number number = 0;
+    const char *end = digits.data() + digits.size();
+    const auto [stop, error] = std::from_chars(digits.data(), end, number);
+    return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
 }
 
-bool is_port(std::string_view digits) {
-    std::uint16_t port = 0;
-    const char *end = digits.data() + digits.size();
-    const auto [stop, error] = std::from_chars(digits.data(), end, port);
-    return error == std::errc() && stop == end;
+/// An interface's name or number, as it follows the "%" of an IPv6 address.
+std::optional<std::uint32_t> parse_scope(const std::string &scope) {
+    const unsigned index = if_nametoindex(scope.c_str());
+    return index != 0 ? index : decimal<std::uint32_t>(scope);
+}
+
+std::string scope_text(std::uint32_t scope) {
+    std::array<char, IF_NAMESIZE> name{};
+    if (scope == 0) {
+        return "";
+    }
+    return if_indextoname(scope, name.data()) != nullptr ? text("%{}", name.data())
+                                                         : text("%{}", scope);
 }
 
 HostAndPort parse_text(std::string_view given, const char *name) {
@@ -46,22 +49,20 @@ HostAndPort parse_text(std::string_view given, const char *name) {
     const bool bracketed = host.starts_with('[') && host.ends_with(']');
     host = bracketed ? host.substr(1, host.size() - 2) : host;
     HostAndPort result{.host = std::string(host.empty() ? "::" : host)};
+    const auto port = decimal<std::uint16_t>(given.substr(colon + 1));
     const bool well_formed =
-        colon != std::string_view::npos && is_port(given.substr(colon + 1)) &&
-        host.size() < NI_MAXHOST &&
+        colon != std::string_view::npos && port && host.size() < NI_MAXHOST &&
         host.find_first_of(bracketed ? " []" : " []:") == std::string_view::npos;
-    std::vector<SocketAddress> found;
     if (well_formed) {
         result.port = given.substr(colon + 1);
-        look_up(result, AI_NUMERICHOST, found);
+        result.numeric = numeric_address(result.host, *port);
     }
-    if (!well_formed || (bracketed && found.empty())) {
+    if (!well_formed || (bracketed && !result.numeric)) {
         raise(
             WEFT_ERR_INVALID,
             R"(`{}`: "{}" is not HOST:PORT, as in "192.0.2.1:7000", "[::1]:7000" or, to listen on every address, ":7000")",
             name, printable(given.substr(0, 256)));
     }
-    result.numeric = found.empty() ? SocketAddress() : found.front();
     return result;
 }
 
@@ -79,14 +80,36 @@ bool SocketAddress::is_wildcard() const {
 }
 
 std::string SocketAddress::text() const {
-    std::array<char, NI_MAXHOST> host{};
-    std::array<char, NI_MAXSERV> port{};
-    if (!*this || getnameinfo(get(), size_of(storage_.ss_family), host.data(), host.size(),
-                              port.data(), port.size(), NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
-        return "";
+    std::array<char, INET6_ADDRSTRLEN> host{};
+    if (storage_.ss_family == AF_INET) {
+        const auto &v4 = reinterpret_cast<const sockaddr_in &>(storage_);
+        inet_ntop(AF_INET, &v4.sin_addr, host.data(), host.size());
+        return weft::text("{}:{}", host.data(), ntohs(v4.sin_port));
     }
-    return storage_.ss_family == AF_INET6 ? weft::text("[{}]:{}", host.data(), port.data())
-                                          : weft::text("{}:{}", host.data(), port.data());
+    if (storage_.ss_family == AF_INET6) {
+        const auto &v6 = reinterpret_cast<const sockaddr_in6 &>(storage_);
+        inet_ntop(AF_INET6, &v6.sin6_addr, host.data(), host.size());
+        return weft::text("[{}{}]:{}", host.data(), scope_text(v6.sin6_scope_id),
+                          ntohs(v6.sin6_port));
+    }
+    return "";
+}
+
+SocketAddress numeric_address(const std::string &host, std::uint16_t port) {
+    sockaddr_in v4{.sin_family = AF_INET, .sin_port = htons(port)};
+    // inet_aton would ignore whatever follows white space.
+    if (host.find_first_of(" \t\n\v\f\r") == std::string::npos &&
+        inet_aton(host.c_str(), &v4.sin_addr) != 0) {
+        return SocketAddress(reinterpret_cast<const sockaddr *>(&v4));
+    }
+    const std::size_t percent = host.find('%');
+    const auto scope = percent == std::string::npos ? 0 : parse_scope(host.substr(percent + 1));
+    sockaddr_in6 v6{.sin6_family = AF_INET6, .sin6_port = htons(port)};
+    if (!scope || inet_pton(AF_INET6, host.substr(0, percent).c_str(), &v6.sin6_addr) != 1) {
+        return {};
+    }
+    v6.sin6_scope_id = *scope;
+    return SocketAddress(reinterpret_cast<const sockaddr *>(&v6));
 }
 
 HostAndPort HostAndPort::parse(const weft_socket_address_t &given, const char *name) {
@@ -108,14 +131,7 @@ std::string HostAndPort::text() const {
 }
 
 std::vector<SocketAddress> HostAndPort::resolve() const {
-    std::vector<SocketAddress> found;
-    if (numeric) {
-        found.push_back(numeric);
-    } else if (const int code = look_up(*this, 0, found); found.empty()) {
-        raise(WEFT_ERR_UNREACHABLE, "cannot look up \"{}\": {}", printable(host),
-              gai_strerror(code != 0 ? code : EAI_NONAME));
-    }
-    return found;
+    return numeric ? std::vector{numeric} : look_up(host, decimal<std::uint16_t>(port).value_or(0));
 }
 
 Lookup::Lookup(const HostAndPort &name) {

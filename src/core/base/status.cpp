@@ -1,5 +1,13 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // Raising errors, remembering each thread's latest one, and assertions.
+
+// Only this file compiles {fmt}'s formatter. No message depends on the locale, whose support would
+// bring all of iostreams into a static program.
+#define FMT_STATIC_THOUSANDS_SEPARATOR ','
+#ifndef FMT_USE_LOCALE
+#define FMT_USE_LOCALE 0
+#endif
+
 #include "core/base/status.hpp"
 
 #include <fmt/format.h>

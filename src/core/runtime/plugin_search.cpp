@@ -120,7 +120,7 @@ InstalledPlugins find_plugins(const Words &path, Settings &settings, const Log &
 
 std::string not_installed(std::string_view name) {
 #ifdef WEFT_STATIC
-    return text("it is not installed; add {} to --with-builtin-plugins of this static build", name);
+    return text("it is not installed; link a libweft.a that was configured with {} built in", name);
 #else
     return text("it is not installed; put libweft-{}.so in {}/weft or on WEFT_PLUGIN_PATH", name,
                 printable(SharedObject::own_directory()));
