@@ -14,9 +14,18 @@ check_LTLIBRARIES += tests/memory/silent_hooks.la
 tests_memory_silent_hooks_la_SOURCES = tests/memory/silent_hooks.c
 tests_memory_silent_hooks_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
 
+if ARCHIVE_VERBS
+static_transfers = tests/memory/transfers-static
+EXTRA_PROGRAMS += tests/memory/transfers-static
+CLEANFILES += tests/memory/transfers-static
+tests_memory_transfers_static_SOURCES = $(tests_memory_transfers_SOURCES)
+tests_memory_transfers_static_LDADD = libweft.a libweft-memhooks.a $(ARCHIVE_LIBS)
+tests_memory_transfers_static_LDFLAGS = -all-static $(MEMHOOKS_WRAP)
+endif
+
 if BUILD_RC
 tests/memory/transfers.sh: | tests/memory/transfers tests/memory/silent_hooks.la weft-perf \
-	$(if $(filter 1,$(WEFT_TEST_FULL)),static-transfers)
+	$(if $(filter 1,$(WEFT_TEST_FULL)),$(static_transfers))
 rdma_guest_tests += tests/memory/transfers.sh
 rdma_guest_full_tests += tests/memory/transfers.sh:faults,jemalloc,perf,static
 endif
@@ -24,16 +33,3 @@ else
 tests_memory_transfers_LDADD = libweft.la $(memhooks_link)
 tests_memory_transfers_LDFLAGS = -all-static $(memhooks_ldflags)
 endif
-
-# The same program from a static build of its own.
-.PHONY: static-transfers
-static-transfers:
-	$(MKDIR_P) tests/memory/static && cd tests/memory/static && { test -f Makefile || \
-		'$(abs_top_srcdir)/configure' --quiet --enable-unity --disable-shared --enable-static \
-		--with-builtin-plugins=all CC='$(CC)' CXX='$(CXX)' CFLAGS=-O0 CXXFLAGS=-O0; }
-	$(MAKE) -C tests/memory/static tests/memory/transfers
-
-.PHONY: clean-static-transfers
-clean-local: clean-static-transfers
-clean-static-transfers:
-	rm -rf tests/memory/static

@@ -72,9 +72,13 @@ part_perf() {
 
 part_static() {
     local monitor
+    if [ ! -e "$transfers-static" ]; then
+        printf '[ RUN      ] memory/static\n[  SKIPPED ] 1 test(s): there is no libweft.a with rc\n'
+        return
+    fi
     for monitor in userfaultfd hooks none; do
         check "memory/static/$monitor" env WEFT_MEMORY_MONITOR="$monitor" \
-            "$build/tests/memory/static/tests/memory/transfers" "$monitor" replace heap fork
+            "$transfers-static" "$monitor" replace heap fork
     done
 }
 
