@@ -43,10 +43,12 @@ include src/tools/info/Makefile.inc
 include src/tools/perf/Makefile.inc
 include src/tools/io-demo/Makefile.inc
 include examples/Makefile.inc
+include examples/appliance/Makefile.inc
 include bench/Makefile.inc
 include contrib/Makefile.inc
 include tests/harness/Makefile.inc
 include tests/setup/Makefile.inc
+include tests/install/Makefile.inc
 include tests/memhooks/Makefile.inc
 include tests/plugins/Makefile.inc
 include tests/tools/Makefile.inc
