@@ -7,11 +7,10 @@ set -euo pipefail
 home=${abs_top_builddir:?}/tests/rdma/newer-verbs
 
 build() {
-    command -v micromamba >/dev/null || return 0
-    [[ -d $home/prefix/conda-meta ]] || micromamba create --quiet --yes --prefix "$home/prefix" \
-        --override-channels --channel conda-forge 'rdma-core>=65'
+    "${abs_top_srcdir:?}/tests/harness/conda.sh" "$home/prefix" 'rdma-core>=65'
+    [[ -d $home/prefix ]] || return 0
     cd "$home"
-    [[ -f Makefile ]] || "${abs_top_srcdir:?}/configure" --enable-unity --enable-werror \
+    [[ -f Makefile ]] || "$abs_top_srcdir/configure" --enable-unity --enable-werror \
         CXXFLAGS=-Og VERBS_CFLAGS="-isystem $home/prefix/include" \
         VERBS_LIBS="-L$home/prefix/lib -Wl,-rpath,$home/prefix/lib -lrdmacm -libverbs" >/dev/null
     make -s -j"${JOBS:-$(nproc)}" libweft-rc.la
