@@ -4,6 +4,8 @@
 
 #include "core/memory/persistence.hpp"
 
+#include <linux/futex.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 
 namespace weft {
@@ -12,6 +14,31 @@ namespace {
 // Linux 5.14 has these; older headers do not name them.
 constexpr int populate_read = 22;
 constexpr int populate_write = 23;
+
+/// Has the kernel touch each page, since a page that forbids it must not kill the process.
+/// Requeueing no waiter only reads a private futex, and faults a shared one in for writing.
+void touch_pages(std::byte *begin, std::size_t length, bool writable) {
+    const int operation = writable ? FUTEX_CMP_REQUEUE : FUTEX_CMP_REQUEUE_PRIVATE;
+    const std::size_t page = page_size();
+    for (std::byte *word = begin; word < begin + length; word += page) {
+        syscall(SYS_futex, word, operation, 0L, 0L, word, 0L);
+    }
+}
+
+/// `begin` is the start of a page.
+void populate(std::byte *begin, std::size_t length, bool writable) {
+    const int advice = writable ? populate_write : populate_read;
+    if (madvise(begin, length, advice) == 0) {
+        return;
+    }
+    if (errno != EINVAL || madvise(begin, length, MADV_WILLNEED) != 0) {
+        throw_errno("prefetching the region's pages");
+    }
+    // An empty range is refused only by a kernel that does not know the advice.
+    if (madvise(begin, 0, advice) != 0) {
+        touch_pages(begin, length, writable);
+    }
+}
 
 /// A memory file is not charged until it is touched, so an absurd size would fail only by a kill.
 void check_affordable(std::uint64_t length) {
@@ -121,12 +148,7 @@ void Region::prefetch(std::size_t offset, std::size_t length, weft_advice_t advi
         return;
     }
     const std::size_t skew = reinterpret_cast<std::uintptr_t>(grant_.base + offset) % page_size();
-    std::byte *begin = grant_.base + offset - skew;
-    if (madvise(begin, length + skew,
-                advice == WEFT_ADVICE_WRITE ? populate_write : populate_read) != 0 &&
-        (errno != EINVAL || madvise(begin, length + skew, MADV_WILLNEED) != 0)) {
-        throw_errno("prefetching the region's pages");
-    }
+    populate(grant_.base + offset - skew, length + skew, advice == WEFT_ADVICE_WRITE);
     for (const Registration &each : registrations_.all()) {
         weft_reason_t reason{};
         if ((each->access & WEFT_REGISTER_ON_DEMAND) != 0 && each->domain->advise != nullptr) {
