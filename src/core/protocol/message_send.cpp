@@ -7,6 +7,16 @@
 namespace weft {
 namespace {
 
+/// Keeps a device from seeing a later store before an earlier one. On arm64 an atomic
+/// read-modify-write alone does not.
+void order_stores_for_devices() {
+#ifdef __aarch64__
+    asm volatile("dmb oshst" : : : "memory");
+#else
+    std::atomic_thread_fence(std::memory_order_release);
+#endif
+}
+
 enum class Protocol : std::uint8_t {
     undecided,
     one_frame,  ///< Done when that has left.
@@ -206,6 +216,7 @@ void MessageSend::on_work_ended(std::uint64_t /*value*/) noexcept {
 void MessageSend::release_pins() noexcept {
     if (readable_) {
         peer().hub().guard.change();
+        order_stores_for_devices(); // The application may now write to the buffer.
     }
     pins_.clear();
 }

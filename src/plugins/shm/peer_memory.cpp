@@ -34,6 +34,7 @@ int PeerMemory::read(std::uint64_t address, Pieces to) const {
                 done_of_first = 0;
             }
         }
+        // The kernel unpins each range before it reads the next, which is a full barrier.
         std::uint64_t canary = 0;
         local[count++] = {&canary, sizeof canary};
         const std::array remote{remote_range(address, length),
