@@ -32,8 +32,8 @@ unsigned ports_of_bond(const std::string &folder) {
         return 1;
     }
     unsigned members = 0;
-    char previous = ' ';
-    for (const char c : read_small_file(folder + "/bonding/slaves")) {
+    unsigned char previous = ' ';
+    for (const unsigned char c : read_small_file(folder + "/bonding/slaves")) {
         members += std::exchange(previous, c) <= ' ' && c > ' ' ? 1 : 0;
     }
     return std::max(members, 1U);
