@@ -54,13 +54,15 @@ dnl Libraries
 AC_DEFUN([WEFT_REQUIRE], [PKG_CHECK_MODULES([$1], [$2], [],
     [AC_MSG_ERROR([$2 is missing; install $3, or run contrib/install-deps.sh])])])
 PKG_PROG_PKG_CONFIG
-WEFT_REQUIRE([FMT], [fmt >= 9], [libfmt-dev])
+WEFT_REQUIRE([FMT], [fmt >= 8], [libfmt-dev])
 WEFT_REQUIRE([INIH], [inih], [libinih-dev])
 WEFT_REQUIRE([CLI11], [CLI11], [libcli11-dev])
 WEFT_REQUIRE([JSON], [nlohmann_json], [nlohmann-json3-dev])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [tests="make check"],
     [tests="cannot be built: cmocka is missing (libcmocka-dev)"])
 CORE_LIBS=$INIH_LIBS
+dnl Libtool links C++ libraries with -nostdlib, which drops the libpthread of glibc before 2.34.
+AC_SEARCH_LIBS([pthread_create], [pthread])
 
 AS_IF([test "$enable_shared" = yes],
     [AC_CHECK_LIB([ltdl], [lt_dlopenadvise], [CORE_LIBS="$CORE_LIBS -lltdl"],

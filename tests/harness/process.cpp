@@ -143,7 +143,11 @@ std::size_t heap_bytes() {
     if (__sanitizer_get_current_allocated_bytes != nullptr) {
         return __sanitizer_get_current_allocated_bytes();
     }
+#if __GLIBC_PREREQ(2, 33)
     const struct mallinfo2 info = mallinfo2();
+#else
+    const struct mallinfo info = mallinfo();
+#endif
     return info.uordblks + info.hblkhd;
 }
 

@@ -7,7 +7,8 @@
 #include <cerrno>
 #include <numa.h>
 #include <numaif.h>
-#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #endif
 
 namespace weft::verbs {
@@ -18,7 +19,8 @@ int current_node() {
     static const bool several = numa_available() >= 0 && numa_max_node() > 0;
     unsigned cpu = 0;
     unsigned node = 0;
-    return several && getcpu(&cpu, &node) == 0 ? static_cast<int>(node) : -1;
+    // The C library has getcpu() only from glibc 2.29.
+    return several && syscall(SYS_getcpu, &cpu, &node, nullptr) == 0 ? static_cast<int>(node) : -1;
 }
 
 unsigned node_distance(int from, int to) {

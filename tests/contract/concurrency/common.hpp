@@ -8,6 +8,7 @@
 #include <atomic>
 #include <fstream>
 #include <sys/epoll.h>
+#include <sys/syscall.h>
 #include <thread>
 #include <unistd.h>
 #include <utility>
@@ -99,7 +100,7 @@ class Thread {
 public:
     explicit Thread(std::function<void()> body)
         : thread_([this, body = std::move(body)] {
-              id_ = gettid();
+              id_ = static_cast<pid_t>(syscall(SYS_gettid));
               guarded(body);
               done_ = true;
           }) {}
