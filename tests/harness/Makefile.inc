@@ -13,7 +13,9 @@ tests_harness_libharness_la_SOURCES = \
 	tests/harness/node.cpp tests/harness/node.hpp \
 	tests/harness/op.cpp tests/harness/op.hpp \
 	tests/harness/process.cpp tests/harness/process.hpp \
-	tests/harness/runner.cpp tests/harness/runner.hpp
+	tests/harness/refuse.hpp \
+	tests/harness/runner.cpp tests/harness/runner.hpp \
+	tests/harness/seccomp.hpp
 tests_harness_libharness_la_LIBADD = $(CMOCKA_LIBS)
 
 if LOADABLE_PLUGINS

@@ -2,13 +2,13 @@
 // The ways in which a program can put new pages under an address.
 #pragma once
 
+#include "harness/seccomp.hpp"
+
 #include <array>
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <span>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -99,16 +99,7 @@ inline constexpr std::array replacements = {
 
 /// As a container's profile does, for this thread and those that it starts.
 inline void deny_userfaultfd() {
-    std::array<sock_filter, 4> steps{{
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_userfaultfd, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    }};
-    const sock_fprog program{steps.size(), steps.data()};
-    require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-                prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0,
-            "seccomp");
+    require(try_refuse({{SYS_userfaultfd}}), "seccomp");
 }
 
 } // namespace weft::test

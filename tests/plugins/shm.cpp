@@ -2,16 +2,13 @@
 // What is particular to shm: a peer that misuses the ring, denied system calls, reads and tickets.
 #include "plugins/fake_host.hpp"
 
+#include "harness/refuse.hpp"
 #include "plugins/shm/doorbell.hpp"
 #include "plugins/shm/handshake.hpp"
 #include "plugins/shm/ticket.hpp"
 #include "support/random.hpp"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #define TEST_SHM(name) TEST_ON("shm", name)
 
@@ -55,21 +52,6 @@ struct RawPeer {
     shm::Channel in = small.channel(memory.data(), shm::Role::acceptor);
     shm::Greeting greeting{shm::format_version, small, 0, 0, {}};
 };
-
-/// Makes a system call fail in this process from now on, as a container's profile would.
-void deny(unsigned call) {
-    std::array<sock_filter, 4> filter{{
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    }};
-    const sock_fprog program{filter.size(), filter.data()};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) {
-        skip("seccomp filters are not available");
-    }
-}
 
 weft_status_t read_from(const LinkEnd &end, const void *source, Buffer &to) {
     const std::array<iovec, 2> halves{{{to.data(), 100}, {to.data() + 100, to.size() - 100}}};
@@ -218,7 +200,7 @@ TEST_SHM(an_unreachable_peer_is_explained) {
     CHECK_CONTAINS(host.refusal, "gone");
     Child([&](const Channel &) {
         FakeHost own;
-        deny(SYS_memfd_create);
+        refuse({{SYS_memfd_create}});
         CHECK_EQ(own.try_dial(host.address()), WEFT_ERR_SYSTEM);
         CHECK_CONTAINS(own.refusal, "memfd_create");
     }).join();
@@ -254,7 +236,7 @@ TEST_SHM(wake_ups_survive_a_denied_membarrier) {
     for (const bool from_the_start : {true, false}) {
         Child([&](const Channel &) {
             if (from_the_start) {
-                deny(SYS_membarrier);
+                refuse({{SYS_membarrier, ENOSYS}});
             }
             Linked pair;
             for (int round = 0; round < 3; ++round) {
@@ -262,7 +244,7 @@ TEST_SHM(wake_ups_survive_a_denied_membarrier) {
                     pair.dialer.send(make_frame(i, 8));
                     pair.acceptor.expect(make_frame(i, 8));
                 }
-                deny(SYS_membarrier);
+                refuse({{SYS_membarrier}});
                 pair.right.arm();
                 CHECK(!pair.right.readable());
                 pair.dialer.send(make_frame(0, 8));
@@ -318,7 +300,7 @@ TEST_SHM(a_denied_read_is_logged_once_and_not_offered_again) {
     Child([](const Channel &) {
         FakeHost host;
         host.dial(host.address());
-        deny(SYS_process_vm_readv);
+        refuse({{SYS_process_vm_readv}});
         Buffer buffer(1000);
         for (const LinkEnd &end : host.ends) {
             CHECK_EQ(read_from(end, buffer.data(), buffer), WEFT_ERR_UNSUPPORTED);

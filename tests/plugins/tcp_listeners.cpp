@@ -3,10 +3,8 @@
 // refused.
 #include "plugins/lab.hpp"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
+#include "harness/refuse.hpp"
+
 #include <thread>
 
 namespace weft::test {
@@ -31,23 +29,6 @@ struct Called {
     LinkEnd &caller = call(client, listener.address());
     LinkEnd &callee = server.accept();
 };
-
-/// From now on this process sees a kernel without IPv6.
-void remove_ipv6() {
-    std::array<sock_filter, 6> code{{
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AF_INET6, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EAFNOSUPPORT),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    }};
-    const sock_fprog program{code.size(), code.data()};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) {
-        skip("seccomp is not available");
-    }
-}
 
 } // namespace
 
@@ -241,7 +222,7 @@ TEST_TCP(the_unspecified_ipv6_address_takes_both_families) {
 TEST_TCP(the_unspecified_ipv6_address_takes_ipv4_on_a_kernel_without_ipv6) {
     in_lab([] {
         const Site site;
-        remove_ipv6();
+        refuse({{SYS_socket, EAFNOSUPPORT, {{0, AF_INET6}}}});
         FakeHost host(Overrides{{"FAMILY", "ipv4"}});
         const FakeListener listener(host, "::");
         CHECK_CONTAINS(listener.address().text(), "0.0.0.0:");

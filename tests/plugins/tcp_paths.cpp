@@ -2,6 +2,7 @@
 // Paths between hosts: their order, the devices that they use, and devices that come and go.
 #include "plugins/lab.hpp"
 
+#include "harness/refuse.hpp"
 #include "plugins/tcp/topology.hpp"
 
 namespace weft::test {
@@ -108,6 +109,18 @@ TEST_TCP(each_subnet_is_a_rail) {
         rails.open();
         CHECK_EQ(paths_of(*rails.left, rails.right->address()), "eth0 eth1 ");
         CHECK(!rails.right->readable());
+        rails.expect_rail(0, "eth0");
+        rails.expect_rail(1, "eth1");
+    });
+}
+
+// As for an ordinary user before Linux 5.7.
+TEST_TCP(each_subnet_is_a_rail_without_binding_to_a_device) {
+    in_lab([] {
+        Rails rails;
+        refuse({{SYS_setsockopt, EPERM, {{1, SOL_SOCKET}, {2, SO_BINDTODEVICE}}}});
+        CHECK(setsockopt(-1, SOL_SOCKET, SO_BINDTODEVICE, "lo", 2) != 0 && errno == EPERM);
+        rails.open();
         rails.expect_rail(0, "eth0");
         rails.expect_rail(1, "eth1");
     });

@@ -5,7 +5,24 @@
 // These tests take real time, so each one watches many links at once.
 #include "plugins/lab.hpp"
 
+#include <linux/tcp.h>
 #include <list>
+#include <sys/syscall.h>
+
+namespace {
+
+/// How much of TCP_INFO the kernel seems to know.
+socklen_t known_tcp_info = UINT32_MAX;
+
+} // namespace
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" int getsockopt(int socket, int level, int name, void *value, socklen_t *size) noexcept {
+    if (level == IPPROTO_TCP && name == TCP_INFO) {
+        *size = std::min(*size, known_tcp_info);
+    }
+    return static_cast<int>(syscall(SYS_getsockopt, socket, level, name, value, size));
+}
 
 namespace weft::test {
 namespace {
@@ -84,6 +101,18 @@ struct Network {
 };
 
 } // namespace
+
+// Before Linux 5.4 any link's window may be closed, so each gets the patience that this takes.
+TEST_TCP(a_silent_loss_is_found_where_the_kernel_does_not_report_the_window) {
+    in_lab([] {
+        known_tcp_info = offsetof(tcp_info, tcpi_snd_wnd);
+        Network network;
+        const Watched idle = network.link_to(network.far, 500ms);
+        const Clock::time_point cut = network.cut();
+        expect_silence(idle.near, cut, 3600ms);
+        CHECK(idle.near.down_at - cut > 2s);
+    });
+}
 
 TEST_TCP(a_silent_loss_is_found_in_time_whatever_the_link_was_doing) {
     in_lab([] {

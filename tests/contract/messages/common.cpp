@@ -2,24 +2,11 @@
 // Shared steps of the tests of endpoints and tagged messages.
 #include "contract/messages/common.hpp"
 
+#include "harness/refuse.hpp"
+
 #include <array>
-#include <cerrno>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 
 namespace weft::test {
-namespace {
-
-void install_filter(std::span<sock_filter> program) {
-    const sock_fprog filter{static_cast<unsigned short>(program.size()), program.data()};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) {
-        skip("this kernel refuses seccomp filters");
-    }
-}
-
-} // namespace
 
 std::size_t longest_frame() {
     return Pair({"EAGER_LIMIT=1G"}).ab.link().inline_limit;
@@ -144,19 +131,16 @@ void in_child(const std::function<void()> &body) {
 }
 
 void deny_system_calls(std::initializer_list<unsigned> numbers) {
-    std::vector<sock_filter> program{
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
+    std::vector<Refusal> refusals;
     for (const unsigned number : numbers) {
-        program.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1));
-        program.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM));
+        refusals.push_back({number});
     }
-    program.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
-    install_filter(program);
+    refuse(refusals);
 }
 
 void forbid_all_system_calls() {
     sock_filter kill = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS);
-    install_filter({&kill, 1});
+    CHECK(install_filter({&kill, 1}));
 }
 
 void Resources::await_return(Where where) const {
