@@ -62,6 +62,7 @@ include tests/memory/Makefile.inc
 include tests/sim/Makefile.inc
 include tests/network/Makefile.inc
 include tests/rdma/Makefile.inc
+include tests/portability/Makefile.inc
 include contrib/unity.inc
 include tests/adapters/Makefile.inc
 include tests/adapters/libfabric/Makefile.inc

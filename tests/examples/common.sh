@@ -17,7 +17,8 @@ on_each_transport() {
 prints_what_is_expected() {
     example=$1
     shift
-    output=$(timeout 60 "$abs_top_builddir/examples/$example" "$@") || {
+    output=$(timeout 60 ${WEFT_TEST_LAUNCHER:+"$WEFT_TEST_LAUNCHER"} \
+        "$abs_top_builddir/examples/$example" "$@") || {
         echo "$example ended with status $?"
         return 1
     }
