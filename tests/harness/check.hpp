@@ -104,3 +104,8 @@ void check_equal(const A &actual, const B &expected, const char *expression,
 void check_at_most(uint64_t actual, uint64_t bound, const char *expression, Where where = Where());
 
 } // namespace weft::test
+
+// GCC suspects any helper that takes a temporary and returns a reference, as those of endpoints do.
+#if __GNUC__ >= 13
+#pragma GCC diagnostic ignored "-Wdangling-reference"
+#endif
