@@ -16,7 +16,6 @@ socklen_t known_tcp_info = UINT32_MAX;
 
 } // namespace
 
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" int getsockopt(int socket, int level, int name, void *value, socklen_t *size) noexcept {
     if (level == IPPROTO_TCP && name == TCP_INFO) {
         *size = std::min(*size, known_tcp_info);

@@ -121,9 +121,8 @@ platform_oldest() {
     local glibc=$tools/x86_64-conda-linux-gnu/sysroot/lib64
     command -v micromamba >/dev/null || skip "it takes micromamba to fetch the old compiler"
     need_packages build
-    [ -d "$tools/conda-meta" ] || micromamba create --quiet --yes --prefix "$tools" \
-        --override-channels --channel conda-forge gxx_impl_linux-64=11 sysroot_linux-64=2.28 \
-        fmt=8 libtool libnuma rdma-core || skip "micromamba could not fetch the old compiler"
+    "$source/tests/harness/conda.sh" "$tools" gxx_impl_linux-64=11 sysroot_linux-64=2.28 fmt=8 \
+        libtool libnuma rdma-core || skip "micromamba could not fetch the old compiler"
     unpack amd64 x86_64-linux-gnu "${header_libraries[@]}" libinih{1,-dev} libcmocka{0,-dev}
     PKG_CONFIG_LIBDIR+=:$tools/lib/pkgconfig
     CPPFLAGS+=" -isystem $tools/include"
