@@ -276,8 +276,9 @@ rdma_conn_param CmId::parameters(const CmTerms &terms) const {
 }
 
 void CmId::connect(const CmTerms &terms) {
-    std::vector<std::byte> data(remote().sa_family == AF_IB ? empty_ip_header : 0);
-    data.insert(data.end(), terms.private_data.begin(), terms.private_data.end());
+    const std::size_t header = remote().sa_family == AF_IB ? empty_ip_header : 0;
+    std::vector<std::byte> data(header + terms.private_data.size());
+    std::ranges::copy(terms.private_data, data.data() + header);
     rdma_conn_param asked = parameters(terms);
     asked.private_data = data.data();
     asked.private_data_len = static_cast<std::uint8_t>(data.size());
