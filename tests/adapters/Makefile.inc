@@ -20,7 +20,8 @@ mpi-packages:
 mpich-threads:
 	@$(srcdir)/tests/harness/conda.sh '$(mpich_prefix)' 'mpich>=5'
 	@test ! -x '$(mpich_prefix)/bin/mpicc' || MPICH_CC='$(CC)' '$(mpich_prefix)/bin/mpicc' -pthread \
-		$(srcdir)/tests/adapters/openmpi/threads.c -o tests/adapters/mpich-threads
+		-Wl,-rpath,'$(mpich_prefix)/lib' $(srcdir)/tests/adapters/openmpi/threads.c \
+		-o tests/adapters/mpich-threads
 
 if BUILD_RC
 rdma_guest_full_tests += rc:tests/adapters/programs.sh:netpipe_preposted,btl/rc/threaded_rma

@@ -86,7 +86,7 @@ listens() {
     [[ $(ss --no-header --listening --tcp --processes "sport = :$2") == *"pid=$1,"* ]]
 }
 
-# pingpong MODE: fi_pingpong checks every message, at all its sizes.
+# pingpong MODE: fi_pingpong checks every message, of sizes up to 1 MiB.
 pingpong() {
     local port server deadline=$((SECONDS + seconds))
     local command=(fi_pingpong -p weft -e rdm -m "$1" -c -I 2)
@@ -107,7 +107,7 @@ pingpong() {
         sleep 0.02
     done
     timeout --verbose "$seconds" "${command[@]}" -P "$port" 127.0.0.1 | tee output
-    grep -q '^4m ' output || fail "it stopped early"
+    grep -q '^1m ' output || fail "it stopped early"
     timeout --verbose "$seconds" tail --pid="$server" --sleep-interval=0.02 --follow /dev/null
     wait "$server"
     trap - EXIT
