@@ -6,6 +6,7 @@ mca_btl_weft_la_SOURCES = \
 	src/adapters/openmpi/btl.h \
 	src/adapters/openmpi/component.c \
 	src/adapters/openmpi/hooks.c \
+	src/adapters/openmpi/keys.c \
 	src/adapters/openmpi/lanes.c \
 	src/adapters/openmpi/messages.c \
 	src/adapters/openmpi/peers.c \

@@ -12,6 +12,7 @@
 
 #include <opal/class/opal_hash_table.h>
 #include <opal/mca/btl/btl.h>
+#include <opal/threads/thread_usage.h>
 #include <opal/util/proc.h>
 #include <weft/weft.h>
 
@@ -47,8 +48,9 @@ struct lane {
 };
 
 struct known_key {
-    uint64_t serial;
+    uint64_t digest;
     uint64_t address; /* Of the region, in the peer. */
+    uint64_t length;
     weft_key_t *key;
 };
 
@@ -56,7 +58,7 @@ struct known_key {
 struct connection {
     weft_endpoint_t *endpoint;
     struct connection *next;
-    /* The peer's keys that were used lately, by their serial numbers. */
+    /* The peer's keys that were used lately, by their digests. */
     struct known_key keys[KEYS_PER_CONNECTION];
 };
 
@@ -75,16 +77,19 @@ struct mca_btl_base_endpoint_t {
 
 /* What a peer gets of a registration. Open MPI copies it as bytes. */
 struct mca_btl_base_registration_handle_t {
-    uint64_t serial : 48; /* Never reused by its process, and not zero. */
+    uint64_t digest : 48; /* Of `key`, which holds a random secret. */
     uint64_t length : 16; /* Of `key`. Zero for an offer, whose `key` begins with its tag. */
     unsigned char key[MCA_BTL_REG_HANDLE_MAX_SIZE - sizeof(uint64_t)];
 };
 _Static_assert(sizeof(mca_btl_base_registration_handle_t) == MCA_BTL_REG_HANDLE_MAX_SIZE,
                "a handle fills what Open MPI allows");
 
+static inline bool covers(uint64_t start, uint64_t length, uint64_t address, uint64_t size) {
+    return size <= length && address - start <= length - size;
+}
+
 struct state {
-    bool threaded; /* MPI_THREAD_MULTIPLE; otherwise no lock is taken. */
-    bool closing;  /* The layers above are gone, and a peer's end is no failure. */
+    bool closing; /* The layers above are gone, and a peer's end is no failure. */
     unsigned lane_count;
     weft_context_t *context;
     mca_btl_base_module_error_cb_fn_t on_error;
@@ -125,13 +130,13 @@ int lane_progress(struct lane *lane);
 int progress(void);
 
 static inline void lane_lock(struct lane *lane) {
-    if (btl.threaded && pthread_mutex_trylock(&lane->lock) != 0) {
+    if (opal_using_threads() && pthread_mutex_trylock(&lane->lock) != 0) {
         lane_lock_contended(lane);
     }
 }
 
 static inline void lane_unlock(struct lane *lane) {
-    if (btl.threaded) {
+    if (opal_using_threads()) {
         pthread_mutex_unlock(&lane->lock);
     }
 }
@@ -193,12 +198,28 @@ mca_btl_base_registration_handle_t *register_memory(mca_btl_base_module_t *self,
                                                     struct mca_btl_base_endpoint_t *peer,
                                                     void *base, size_t size, uint32_t flags);
 int deregister_memory(mca_btl_base_module_t *self, mca_btl_base_registration_handle_t *handle);
+/* Under the main lane's lock. The handle of the newest region that holds a range, or NULL. */
+const mca_btl_base_registration_handle_t *find_region(uint64_t address, uint64_t size);
+
+/* keys.c */
+
+/* Where an access goes. */
+struct target {
+    weft_endpoint_t *endpoint;
+    const weft_key_t *key;
+    uint64_t offset;
+};
+
+/* Returns false if the key is too long for a handle. */
+bool pack_key(const weft_region_t *region, mca_btl_base_registration_handle_t *handle);
 /* Whether a peer's handle is of a message that it has offered; if so, gives the tag. */
 bool is_offer(const mca_btl_base_registration_handle_t *handle, uint64_t *tag);
-/* Under the lane's lock. The key of a peer's region, and the offset of `address` in that. */
-const weft_key_t *key_of(struct connection *connection,
-                         const mca_btl_base_registration_handle_t *handle, uint64_t address,
-                         uint64_t *offset);
+/* Answers peers that have lost a handle. */
+bool serve_keys(void);
+/* Returns with the lane's lock taken; the result lasts until that is given up. */
+struct target lock_target(struct lane *lane, struct mca_btl_base_endpoint_t *peer,
+                          const mca_btl_base_registration_handle_t *handle, uint64_t address,
+                          uint64_t size);
 
 /* rma.c */
 

@@ -13,6 +13,8 @@
 enum hooks { HOOKS_NEVER, HOOKS_AUTO, HOOKS_ALWAYS };
 
 enum {
+    /* Past this, a rendezvous costs less than the copies. It has room for pml/ob1's header. */
+    DEFAULT_EAGER_LIMIT = (64 << 10) + 128,
     /* With the header, such a fragment fills one frame of shm. */
     DEFAULT_FRAGMENT = 32 << 10,
     /* pml/ob1 puts its longest header and a registration handle in one fragment. */
@@ -119,7 +121,8 @@ static int register_parameters(void) {
     }
     memset(&parameters, 0, sizeof parameters);
     parameters.hooks = HOOKS_AUTO;
-    module.btl_eager_limit = module.btl_max_send_size = DEFAULT_FRAGMENT;
+    module.btl_eager_limit = DEFAULT_EAGER_LIMIT;
+    module.btl_max_send_size = DEFAULT_FRAGMENT;
     module.btl_exclusivity = 2 * MCA_BTL_EXCLUSIVITY_DEFAULT;
 
     add_parameter("transports", MCA_BASE_VAR_TYPE_STRING, NULL, &parameters.transports,
@@ -173,7 +176,7 @@ static bool check_parameters(void) {
     if (!is_fragment_size(module.btl_eager_limit) || !is_fragment_size(module.btl_max_send_size)) {
         return refuse("btl_weft_eager_limit and btl_weft_max_send_size are from 512 to 1073741824");
     }
-    module.btl_rndv_eager_limit = module.btl_eager_limit;
+    module.btl_rndv_eager_limit = module.btl_max_send_size;
     return true;
 }
 
@@ -229,7 +232,7 @@ static bool create_context_with_hooks(void) {
 
 static bool open_main_lane(void) {
     const uint64_t flags = parameters.progress_thread ? WEFT_WORKER_PROGRESS_THREAD : 0;
-    return (lane_open(MAIN_LANE, flags) || refuse(weft_last_error())) &&
+    return ((lane_open(MAIN_LANE, flags) && serve_keys()) || refuse(weft_last_error())) &&
            (publish_card() || refuse("Open MPI did not take this process's address"));
 }
 
@@ -245,11 +248,11 @@ static int finalize(mca_btl_base_module_t *self) {
 }
 
 static mca_btl_base_module_t **start(int *count, bool progress_threads, bool mpi_threads) {
+    (void)progress_threads;
     *count = 0;
     if (!is_asked_for() || !check_parameters()) {
         return NULL;
     }
-    btl.threaded = progress_threads || mpi_threads;
     btl.closing = false;
     lanes_init(!mpi_threads ? 1 : parameters.workers != 0 ? parameters.workers : DEFAULT_LANES);
     if (!create_context_with_hooks() || !open_main_lane()) {

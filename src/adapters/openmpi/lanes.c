@@ -120,7 +120,7 @@ static inline bool begin_progress(struct lane *lane) {
     if (atomic_load_explicit(&lane->progressing, memory_order_relaxed)) {
         return false;
     }
-    if (!btl.threaded) {
+    if (!opal_using_threads()) {
         atomic_store_explicit(&lane->progressing, true, memory_order_relaxed);
         return true;
     }

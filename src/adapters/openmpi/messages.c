@@ -3,11 +3,10 @@
 #include "adapters/openmpi/btl.h"
 
 enum {
-    /* What any peer takes unasked: half of the least WEFT_AM_BUFFER. Past it, Weft decides for each
-     * connection, by that link's limits and that peer's settings. */
-    SURELY_EAGER = 32 << 10,
     /* The most that is packed on the stack; pml/ob1 offers no more at once. */
     SHORT_PAYLOAD = 256,
+    /* A header and a payload that are no longer are joined, which is quicker than listing them. */
+    TINY = 32,
     /* Up to here a copy behind the header is cheaper than a second segment. */
     COPIED_PAYLOAD = 512
 };
@@ -18,6 +17,8 @@ struct fragment {
     mca_btl_base_segment_t segments[2];
     struct task task;
     struct mca_btl_base_endpoint_t *peer;
+    unsigned tag;
+    uint64_t eager; /* WEFT_OP_EAGER, until the peer has proved to take less than this unasked. */
     _Alignas(16) unsigned char bytes[];
 };
 
@@ -143,24 +144,45 @@ static void finish_send(struct task *task, bool report) {
     }
 }
 
-static void on_sent(const weft_completion_t *completion) {
-    check(completion, "to send");
-    lane_defer(MAIN_LANE, completion->user_data);
-}
+static void on_sent(const weft_completion_t *completion);
 
-static weft_status_t post(weft_endpoint_t *endpoint, struct fragment *fragment, unsigned tag) {
+static inline weft_status_t post(struct fragment *fragment) {
+    weft_endpoint_t *endpoint = connection_to(MAIN_LANE, fragment->peer)->endpoint;
     const mca_btl_base_segment_t *segments = fragment->segments;
-    const bool split = fragment->descriptor.des_segment_count == 2;
-    const size_t length = segments[0].seg_len + (split ? segments[1].seg_len : 0);
-    const weft_op_t *op =
-        WEFT_OP(.flags = (length <= SURELY_EAGER ? WEFT_OP_EAGER : 0) | (split ? WEFT_OP_IOV : 0),
-                .callback = on_sent, .user_data = &fragment->task);
-    if (!split) {
-        return weft_am_send(endpoint, tag, NULL, 0, segments[0].seg_addr.pval, length, op);
+    weft_op_t *op = WEFT_OP(.flags = fragment->eager, .callback = on_sent, .user_data = fragment);
+    if (fragment->descriptor.des_segment_count == 1) {
+        return weft_am_send(endpoint, fragment->tag, NULL, 0, segments[0].seg_addr.pval,
+                            segments[0].seg_len, op);
     }
     const struct iovec pieces[] = {{segments[0].seg_addr.pval, segments[0].seg_len},
                                    {segments[1].seg_addr.pval, segments[1].seg_len}};
-    return weft_am_send(endpoint, tag, NULL, 0, pieces, 2, op);
+    op->flags |= WEFT_OP_IOV;
+    return weft_am_send(endpoint, fragment->tag, NULL, 0, pieces, 2, op);
+}
+
+/* Each peer has its own WEFT_AM_BUFFER, and tells it only when the connection is up. */
+static bool was_too_long(struct fragment *fragment, weft_status_t status) {
+    if (OPAL_LIKELY(status != WEFT_ERR_LIMIT) || fragment->eager == 0) {
+        return false;
+    }
+    fragment->eager = 0;
+    return true;
+}
+
+static void on_sent(const weft_completion_t *completion) {
+    struct fragment *fragment = completion->user_data;
+    weft_status_t status = WEFT_OK;
+    if (was_too_long(fragment, completion->status)) {
+        status = post(fragment);
+    } else {
+        check(completion, "to send");
+    }
+    if (status < 0 && !btl.closing) {
+        fail("to send", status == WEFT_ERR_BUSY ? "too many sends are queued" : weft_last_error());
+    }
+    if (status != WEFT_IN_PROGRESS) {
+        lane_defer(MAIN_LANE, &fragment->task);
+    }
 }
 
 int send_fragment(mca_btl_base_module_t *self, struct mca_btl_base_endpoint_t *peer,
@@ -171,13 +193,17 @@ int send_fragment(mca_btl_base_module_t *self, struct mca_btl_base_endpoint_t *p
     const uint32_t flags = descriptor->des_flags;
     struct fragment *fragment = CONTAINER_OF(descriptor, struct fragment, descriptor);
     fragment->peer = peer;
+    fragment->tag = tag;
+    fragment->eager = WEFT_OP_EAGER;
     fragment->task.finish = finish_send;
 
     lane_lock(MAIN_LANE);
-    weft_endpoint_t *endpoint = connection_to(MAIN_LANE, peer)->endpoint;
-    weft_status_t status = post(endpoint, fragment, tag);
+    weft_status_t status = post(fragment);
+    if (was_too_long(fragment, status)) {
+        status = post(fragment);
+    }
     if (status == WEFT_IN_PROGRESS && (flags & urgent) == urgent) {
-        weft_endpoint_push(endpoint);
+        weft_endpoint_push(connection_to(MAIN_LANE, peer)->endpoint);
     } else if (status == WEFT_OK && (flags & MCA_BTL_DES_SEND_ALWAYS_CALLBACK) != 0) {
         lane_defer(MAIN_LANE, &fragment->task);
         status = WEFT_IN_PROGRESS;
@@ -197,32 +223,57 @@ int send_fragment(mca_btl_base_module_t *self, struct mca_btl_base_endpoint_t *p
     }
 }
 
+static inline bool try_at_once(struct mca_btl_base_endpoint_t *peer, unsigned tag,
+                               const void *buffer, size_t length, const weft_op_t *op) {
+    lane_lock(MAIN_LANE);
+    weft_endpoint_t *endpoint = connection_to(MAIN_LANE, peer)->endpoint;
+    const weft_status_t status = weft_am_send(endpoint, tag, NULL, 0, buffer, length, op);
+    lane_unlock(MAIN_LANE);
+    return status == WEFT_OK;
+}
+
+/* memcpy() for up to 32 bytes, without the call. */
+static inline void copy_tiny(unsigned char *to, const unsigned char *from, size_t length) {
+    if (length > 16) {
+        memcpy(to, from, 16);
+        memcpy(to + length - 16, from + length - 16, 16);
+    } else if (length >= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + length - 8, from + length - 8, 8);
+    } else {
+        memcpy(to, from, length);
+    }
+}
+
 /* Success completes the MPI send, so the message must have left the process. Otherwise nothing has
  * been sent, and the caller sends a fragment. */
 int send_at_once(mca_btl_base_module_t *self, struct mca_btl_base_endpoint_t *peer,
                  opal_convertor_t *convertor, void *header, size_t header_size, size_t size,
                  uint8_t order, uint32_t flags, mca_btl_base_tag_t tag,
                  mca_btl_base_descriptor_t **descriptor) {
-    static const weft_op_t op = {.size = sizeof op, .flags = WEFT_OP_AT_ONCE | WEFT_OP_IOV};
+    /* The callback never runs; naming one spares a refusal the search for a default. */
+    static const weft_op_t whole = {sizeof whole, WEFT_OP_AT_ONCE, on_sent};
+    static const weft_op_t listed = {sizeof listed, WEFT_OP_AT_ONCE | WEFT_OP_IOV, on_sent};
     unsigned char packed[SHORT_PAYLOAD];
-    struct iovec pieces[] = {{header, header_size}, {packed, size}};
+    void *payload = packed;
     bool ready = true;
     if (size != 0 && !opal_convertor_need_buffers(convertor)) {
-        opal_convertor_get_current_pointer(convertor, &pieces[1].iov_base);
+        opal_convertor_get_current_pointer(convertor, &payload);
     } else {
         ready = size <= sizeof packed && pack(convertor, packed, size) == size;
     }
-    if (OPAL_LIKELY(ready)) {
-        lane_lock(MAIN_LANE);
-        weft_endpoint_t *endpoint = connection_to(MAIN_LANE, peer)->endpoint;
-        const weft_status_t status = weft_am_send(endpoint, tag, NULL, 0, pieces, 2, &op);
-        lane_unlock(MAIN_LANE);
-        if (OPAL_LIKELY(status == WEFT_OK)) {
-            return OPAL_SUCCESS;
-        }
+    bool sent = false;
+    if (ready && header_size <= TINY && size <= TINY) {
+        unsigned char joined[2 * TINY];
+        copy_tiny(joined, header, header_size);
+        copy_tiny(joined + header_size, payload, size);
+        sent = try_at_once(peer, tag, joined, header_size + size, &whole);
+    } else if (ready) {
+        const struct iovec pieces[] = {{header, header_size}, {payload, size}};
+        sent = try_at_once(peer, tag, pieces, 2, &listed);
     }
-    if (descriptor != NULL) {
+    if (!sent && descriptor != NULL) {
         *descriptor = alloc_fragment(self, peer, order, header_size + size, flags);
     }
-    return OPAL_ERR_RESOURCE_BUSY;
+    return sent ? OPAL_SUCCESS : OPAL_ERR_RESOURCE_BUSY;
 }

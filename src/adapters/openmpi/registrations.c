@@ -10,22 +10,27 @@
 
 #include <opal/util/output.h>
 
+#include <sys/queue.h>
+
 typedef mca_btl_base_registration_handle_t handle_t;
 
 struct registration {
     handle_t handle;
     weft_region_t *region;
     weft_request_t *offer;
+    LIST_ENTRY(registration) link;
 };
 
 /* For memory that no peer names. Weft registers that by itself, where a link needs it. */
 static handle_t local_only;
 
-static _Atomic uint64_t serials;
+/* These two are under the main lane's lock. */
+static LIST_HEAD(, registration) regions;
+static uint64_t offers;
 
 static struct registration *make_registration(void) {
     struct registration *registration = allocate(sizeof *registration);
-    *registration = (struct registration){.handle.serial = ++serials};
+    *registration = (struct registration){0};
     return registration;
 }
 
@@ -36,10 +41,10 @@ static void on_offer_ended(const weft_completion_t *completion) {
 
 static handle_t *make_offer(struct mca_btl_base_endpoint_t *peer, void *base, size_t size) {
     struct registration *registration = make_registration();
-    /* A worker's id is random, so no two senders' tags meet. */
-    const uint64_t tag = weft_worker_id(MAIN_LANE->worker) + registration->handle.serial;
-    memcpy(registration->handle.key, &tag, sizeof tag);
     lane_lock(MAIN_LANE);
+    /* A worker's id is random, so no two senders' tags meet. */
+    const uint64_t tag = weft_worker_id(MAIN_LANE->worker) + ++offers;
+    memcpy(registration->handle.key, &tag, sizeof tag);
     const weft_status_t status =
         weft_tag_send(connection_to(MAIN_LANE, peer)->endpoint, base, size, tag,
                       WEFT_OP(.flags = WEFT_OP_RENDEZVOUS, .callback = on_offer_ended,
@@ -68,24 +73,23 @@ static weft_status_t register_region(void *base, size_t size, uint32_t flags,
 }
 
 static handle_t *make_region(void *base, size_t size, uint32_t flags) {
-    weft_region_t *region = NULL;
-    const void *key = NULL;
-    size_t length = 0;
-    if (register_region(base, size, flags, &region) != WEFT_OK) {
-        opal_output(0, "btl/weft cannot register %zu bytes: %s", size, weft_last_error());
-        return NULL;
-    }
-    weft_region_key(region, &key, &length);
-    if (length > sizeof local_only.key) {
-        opal_output(0, "btl/weft cannot register a window: Open MPI has room for the keys of eight "
-                       "RDMA devices; name no more in btl_weft_devices");
-        weft_region_destroy(region);
-        return NULL;
-    }
     struct registration *registration = make_registration();
-    registration->region = region;
-    registration->handle.length = length;
-    memcpy(registration->handle.key, key, length);
+    const char *obstacle = NULL;
+    if (register_region(base, size, flags, &registration->region) != WEFT_OK) {
+        obstacle = weft_last_error();
+    } else if (!pack_key(registration->region, &registration->handle)) {
+        obstacle = "Open MPI has room for the keys of eight RDMA devices; name no more in "
+                   "btl_weft_devices";
+    }
+    if (obstacle != NULL) {
+        opal_output(0, "btl/weft cannot register %zu bytes: %s", size, obstacle);
+        weft_region_destroy(registration->region);
+        free(registration);
+        return NULL;
+    }
+    lane_lock(MAIN_LANE);
+    LIST_INSERT_HEAD(&regions, registration, link);
+    lane_unlock(MAIN_LANE);
     return &registration->handle;
 }
 
@@ -109,50 +113,27 @@ int deregister_memory(mca_btl_base_module_t *self, handle_t *handle) {
         return OPAL_SUCCESS;
     }
     struct registration *registration = CONTAINER_OF(handle, struct registration, handle);
-    if (registration->offer != NULL) {
+    lane_lock(MAIN_LANE);
+    if (registration->region != NULL) {
+        LIST_REMOVE(registration, link);
+    } else if (registration->offer != NULL) {
         /* It is still open if the receiver's buffer was not contiguous, and took fragments. */
-        lane_lock(MAIN_LANE);
         weft_request_cancel(registration->offer);
         weft_request_release(registration->offer);
-        lane_unlock(MAIN_LANE);
     }
+    lane_unlock(MAIN_LANE);
     weft_region_destroy(registration->region);
     free(registration);
     return OPAL_SUCCESS;
 }
 
-/* A peer's handle lies wherever Open MPI has copied it, aligned or not. */
-static inline void read_head(const void *handle, handle_t *head) {
-    memcpy(head, handle, offsetof(handle_t, key));
-}
-
-static inline const void *key_bytes(const void *handle) {
-    return (const char *)handle + offsetof(handle_t, key);
-}
-
-bool is_offer(const handle_t *handle, uint64_t *tag) {
-    handle_t head;
-    read_head(handle, &head);
-    memcpy(tag, key_bytes(handle), sizeof *tag);
-    return head.length == 0;
-}
-
-const weft_key_t *key_of(struct connection *connection, const handle_t *handle, uint64_t address,
-                         uint64_t *offset) {
-    handle_t head;
-    read_head(handle, &head);
-    struct known_key *known = &connection->keys[head.serial % KEYS_PER_CONNECTION];
-    if (OPAL_UNLIKELY(known->serial != head.serial || known->key == NULL)) {
-        weft_key_info_t info = {.size = sizeof info};
-        const size_t length = head.length <= sizeof head.key ? head.length : 0;
-        weft_key_destroy(known->key);
-        if (weft_key_unpack(btl.context, key_bytes(handle), length, &known->key) != WEFT_OK ||
-            weft_key_query(known->key, &info) != WEFT_OK) {
-            fail("to read a window's key", weft_last_error());
+const handle_t *find_region(uint64_t address, uint64_t size) {
+    const struct registration *each = NULL;
+    LIST_FOREACH(each, &regions, link) {
+        if (covers((uintptr_t)weft_region_address(each->region), weft_region_length(each->region),
+                   address, size)) {
+            return &each->handle;
         }
-        known->serial = head.serial;
-        known->address = info.address;
     }
-    *offset = address - known->address;
-    return known->key;
+    return NULL;
 }

@@ -48,12 +48,11 @@ static void on_access_ended(const weft_completion_t *completion) {
     lane_defer(access->lane, &access->task);
 }
 
-/* Takes the lane's lock, which end_access() gives up. */
+/* Under the lane's lock, which end_access() gives up. */
 static struct access *begin_access(struct lane *lane, struct report report) {
     struct access *access = allocate(sizeof *access);
     *access = (struct access){.task.finish = finish_access, .lane = lane, .report = report};
     ++lane->accesses;
-    lane_lock(lane);
     return access;
 }
 
@@ -80,36 +79,31 @@ static int end_access(struct access *access, weft_status_t status) {
     return result_of(status);
 }
 
-static weft_status_t post_put(struct connection *connection, const void *local, uint64_t remote,
-                              const handle_t *handle, size_t size) {
-    static const weft_op_t op = {
-        .size = sizeof op, .flags = WEFT_OP_ERRORS_ONLY, .callback = on_failure};
-    uint64_t offset = 0;
-    const weft_key_t *key = key_of(connection, handle, remote, &offset);
-    return weft_rma_put(connection->endpoint, local, size, key, offset, &op);
-}
-
 int rma_put(mca_btl_base_module_t *self, struct mca_btl_base_endpoint_t *peer, void *local,
             uint64_t remote, handle_t *local_handle, handle_t *remote_handle, size_t size,
             int flags, int order, mca_btl_base_rdma_completion_fn_t callback, void *context,
             void *data) {
     (void)self, (void)flags, (void)order;
+    static const weft_op_t quiet = {sizeof quiet, WEFT_OP_ERRORS_ONLY, on_failure};
     struct lane *lane = own_lane();
-    if (callback == NULL) {
-        lane_lock(lane);
-        const weft_status_t status =
-            post_put(connection_to(lane, peer), local, remote, remote_handle, size);
+    const struct target to = lock_target(lane, peer, remote_handle, remote, size);
+    const weft_status_t status = weft_rma_put(to.endpoint, local, size, to.key, to.offset, &quiet);
+    if (callback == NULL || status < 0) {
         atomic_store_explicit(&lane->wrote, true, memory_order_release);
         lane_unlock(lane);
         return result_of(status);
     }
+    /* If only the flush is refused, the caller puts the same bytes again. */
     struct access *access =
         begin_access(lane, (struct report){peer, local, local_handle, callback, context, data});
-    struct connection *connection = connection_to(lane, peer);
-    const weft_status_t status = post_put(connection, local, remote, remote_handle, size);
-    /* If only the flush is refused, the caller puts the same bytes again. */
-    return end_access(
-        access, status < 0 ? status : weft_endpoint_flush(connection->endpoint, OP_OF(access)));
+    return end_access(access, weft_endpoint_flush(to.endpoint, OP_OF(access)));
+}
+
+static int receive_offered(uint64_t tag, size_t size, struct report report) {
+    lane_lock(MAIN_LANE);
+    struct access *access = begin_access(MAIN_LANE, report);
+    return end_access(access, weft_tag_receive(MAIN_LANE->worker, NULL, report.local, size, tag,
+                                               UINT64_MAX, OP_OF(access)));
 }
 
 int rma_get(mca_btl_base_module_t *self, struct mca_btl_base_endpoint_t *peer, void *local,
@@ -117,20 +111,16 @@ int rma_get(mca_btl_base_module_t *self, struct mca_btl_base_endpoint_t *peer, v
             int flags, int order, mca_btl_base_rdma_completion_fn_t callback, void *context,
             void *data) {
     (void)self, (void)flags, (void)order;
+    const struct report report = {peer, local, local_handle, callback, context, data};
     uint64_t tag = 0;
-    const bool offered = is_offer(remote_handle, &tag);
-    struct lane *lane = offered ? MAIN_LANE : own_lane();
-    struct access *access =
-        begin_access(lane, (struct report){peer, local, local_handle, callback, context, data});
-    if (offered) {
-        return end_access(access, weft_tag_receive(lane->worker, NULL, local, size, tag, UINT64_MAX,
-                                                   OP_OF(access)));
+    if (is_offer(remote_handle, &tag)) {
+        return receive_offered(tag, size, report);
     }
-    struct connection *connection = connection_to(lane, peer);
-    uint64_t offset = 0;
-    const weft_key_t *key = key_of(connection, remote_handle, remote, &offset);
-    return end_access(access,
-                      weft_rma_get(connection->endpoint, local, size, key, offset, OP_OF(access)));
+    struct lane *lane = own_lane();
+    const struct target from = lock_target(lane, peer, remote_handle, remote, size);
+    struct access *access = begin_access(lane, report);
+    return end_access(
+        access, weft_rma_get(from.endpoint, local, size, from.key, from.offset, OP_OF(access)));
 }
 
 static unsigned width_of(int flags) {
@@ -148,16 +138,15 @@ static int post_atomic(weft_atomic_t atomic, int flags, uint64_t remote, const h
     if (remote % atomic.width != 0) {
         return OPAL_ERR_NOT_SUPPORTED;
     }
-    struct access *access = begin_access(own_lane(), report);
-    struct connection *connection = connection_to(access->lane, report.peer);
-    uint64_t offset = 0;
-    const weft_key_t *key = key_of(connection, handle, remote, &offset);
+    struct lane *lane = own_lane();
+    const struct target to = lock_target(lane, report.peer, handle, remote, atomic.width);
+    struct access *access = begin_access(lane, report);
     atomic.fetched = report.local != NULL ? report.local : &access->unwanted;
     const weft_status_t status =
-        weft_rma_atomic(connection->endpoint, &atomic, key, offset, OP_OF(access));
+        weft_rma_atomic(to.endpoint, &atomic, to.key, to.offset, OP_OF(access));
     if (report.local == NULL) {
         /* This may release a lock, and then nobody waits for it but the next holder. */
-        weft_endpoint_push(connection->endpoint);
+        weft_endpoint_push(to.endpoint);
     }
     return end_access(access, status);
 }
@@ -216,7 +205,9 @@ static int compare_swap_here(uint64_t address, uint64_t compare, uint64_t value,
         atomic_compare_exchange_strong((_Atomic uint64_t *)(uintptr_t)address, &compare, value);
         memcpy(report.local, &compare, sizeof compare);
     }
-    return end_access(begin_access(own_lane(), report), WEFT_OK);
+    struct lane *lane = own_lane();
+    lane_lock(lane);
+    return end_access(begin_access(lane, report), WEFT_OK);
 }
 
 int rma_compare_swap(mca_btl_base_module_t *self, struct mca_btl_base_endpoint_t *peer, void *local,
@@ -240,22 +231,27 @@ static void finish_flush(struct task *task, bool report) {
 }
 
 /* A lane has one flush under way at a time, which serves all the threads that came before it. */
+static bool may_begin_flush(const struct lane *lane, uint64_t wanted) {
+    return lane->flushes_begun < wanted && lane->flushes_begun == lane->flushes_ended;
+}
+
 static void advance_flushes(struct lane *lane, uint64_t wanted) {
-    if (lane->flushes_begun >= wanted || lane->flushes_begun != lane->flushes_ended) {
+    if (!may_begin_flush(lane, wanted)) {
         return;
     }
     lane_lock(lane);
-    if (lane->flushes_begun < wanted && lane->flushes_begun == lane->flushes_ended) {
-        struct access *access = begin_access(lane, (struct report){0});
-        access->task.finish = finish_flush;
-        ++lane->flushes_begun;
-        lane->wrote = false;
-        const weft_status_t status = weft_worker_flush(lane->worker, OP_OF(access));
-        if (end_access(access, status) != OPAL_SUCCESS) {
-            fail("to flush", weft_status_string(status));
-        }
+    if (!may_begin_flush(lane, wanted)) {
+        lane_unlock(lane);
+        return;
     }
-    lane_unlock(lane);
+    struct access *access = begin_access(lane, (struct report){0});
+    access->task.finish = finish_flush;
+    ++lane->flushes_begun;
+    lane->wrote = false;
+    const weft_status_t status = weft_worker_flush(lane->worker, OP_OF(access));
+    if (end_access(access, status) != OPAL_SUCCESS) {
+        fail("to flush", weft_status_string(status));
+    }
 }
 
 /* Covers all threads' operations to all peers; osc/rdma never names one. It makes progress even if

@@ -23,30 +23,34 @@ void check_header(Bytes header) {
     }
 }
 
-/// Sends a contiguous buffer or a short list without a request, if it and the options allow.
+constexpr std::uint64_t at_once_flags = WEFT_OP_EAGER | WEFT_OP_AT_ONCE;
+
+/// Sends a contiguous buffer without a request, if it and the options allow.
 [[gnu::always_inline]] inline bool send_at_once(Peer &peer, unsigned id, Bytes header,
-                                                const void *buffer, std::size_t length,
-                                                const weft_op_t *op) {
-    constexpr std::uint64_t flags = WEFT_OP_EAGER | WEFT_OP_AT_ONCE;
-    if (is_plain(op, peer.engine(), bytes_at(buffer, length), flags)) [[likely]] {
-        const iovec whole{const_cast<void *>(buffer), length};
-        return send_active_at_once(peer, id, header, {&whole, 1}, length);
-    }
-    if (op == nullptr || buffer == nullptr || length > max_pieces_at_once ||
-        op->size != sizeof *op || (op->flags & WEFT_OP_IOV) == 0) {
+                                                Bytes message, const weft_op_t *op) {
+    const iovec whole{const_cast<std::byte *>(message.data()), message.size()};
+    return is_plain(op, peer.engine(), message, at_once_flags) &&
+           send_active_at_once(peer, id, header, {&whole, 1}, message.size());
+}
+
+/// The same for a short scatter-gather list.
+bool send_list_at_once(Peer &peer, unsigned id, Bytes header, const void *buffer, std::size_t count,
+                       const weft_op_t *op) {
+    if (op == nullptr || op->size != sizeof *op || (op->flags & WEFT_OP_IOV) == 0 ||
+        buffer == nullptr || count == 0 || count > max_pieces_at_once) {
         return false;
     }
-    const std::span list(static_cast<const iovec *>(buffer), length);
+    const std::span list(static_cast<const iovec *>(buffer), count);
     std::size_t total = 0;
     for (const iovec &piece : list) {
         if (piece.iov_len >= peer.fast_bound() ||
             !is_plain(op, peer.engine(), bytes_at(piece.iov_base, piece.iov_len),
-                      flags | WEFT_OP_IOV)) {
+                      at_once_flags | WEFT_OP_IOV)) {
             return false;
         }
         total += piece.iov_len;
     }
-    return !list.empty() && send_active_at_once(peer, id, header, list, total);
+    return send_active_at_once(peer, id, header, list, total);
 }
 
 /// The answer to a send with WEFT_OP_AT_ONCE that has to go the long way.
@@ -58,6 +62,33 @@ weft_status_t refuse_at_once(Peer &peer, const weft_op_t &op) {
     }
     peer.check_open();
     return WEFT_ERR_BUSY;
+}
+
+[[gnu::noinline]] weft_status_t send_in_full(weft_endpoint_t *endpoint, unsigned id,
+                                             const void *header, size_t header_length,
+                                             const void *buffer, size_t length,
+                                             const weft_op_t *op) {
+    return attempt([&] {
+        Peer &peer = peer_of(endpoint);
+        Worker &worker = Worker::of(peer.engine());
+        const Bytes user_header = bytes_at(header, header_length);
+        check_id(id);
+        check_header(user_header);
+        const Worker::Entry entry(worker);
+        if (send_at_once(peer, id, user_header, bytes_at(buffer, length), op) ||
+            send_list_at_once(peer, id, user_header, buffer, length, op)) {
+            return WEFT_OK;
+        }
+        return operate(worker, &peer, Role::sending, op,
+                       data_flags | WEFT_OP_EAGER | WEFT_OP_RENDEZVOUS | WEFT_OP_AT_ONCE,
+                       [=, &peer](const weft_op_t &checked) {
+                           if ((checked.flags & WEFT_OP_AT_ONCE) != 0) {
+                               return refuse_at_once(peer, checked);
+                           }
+                           return send_active(peer, id, user_header,
+                                              buffer_of(buffer, length, checked, false), checked);
+                       });
+    });
 }
 
 } // namespace
@@ -74,26 +105,13 @@ weft_status_t weft_am_set_handler(weft_worker_t *worker, unsigned id, weft_am_ha
 weft_status_t weft_am_send(weft_endpoint_t *endpoint, unsigned id, const void *header,
                            size_t header_length, const void *buffer, size_t length,
                            const weft_op_t *op) {
-    return attempt([&] {
-        Peer &peer = peer_of(endpoint);
-        Worker &worker = Worker::of(peer.engine());
-        const Bytes user_header = bytes_at(header, header_length);
-        check_id(id);
-        check_header(user_header);
-        const Worker::Entry entry(worker);
-        if (send_at_once(peer, id, user_header, buffer, length, op)) [[likely]] {
-            return WEFT_OK;
-        }
-        return operate(worker, &peer, Role::sending, op,
-                       data_flags | WEFT_OP_EAGER | WEFT_OP_RENDEZVOUS | WEFT_OP_AT_ONCE,
-                       [=, &peer](const weft_op_t &checked) {
-                           if ((checked.flags & WEFT_OP_AT_ONCE) != 0) {
-                               return refuse_at_once(peer, checked);
-                           }
-                           return send_active(peer, id, user_header,
-                                              buffer_of(buffer, length, checked, false), checked);
-                       });
-    });
+    auto *peer = static_cast<Peer *>(endpoint);
+    if (peer != nullptr && !Worker::of(peer->engine()).shared() && id <= WEFT_MAX_AM_ID &&
+        header_length == 0 && send_at_once(*peer, id, {}, bytes_at(buffer, length), op))
+        [[likely]] {
+        return WEFT_OK;
+    }
+    return send_in_full(endpoint, id, header, header_length, buffer, length, op);
 }
 
 weft_status_t weft_am_keep(const weft_am_t *am, const weft_am_t **kept) {

@@ -61,6 +61,10 @@ atomics_that_weft_lacks_are_left_to_open_mpi() {
     run "$1" 2 accumulations
 }
 
+a_dynamic_window_may_change_while_it_is_accessed() {
+    run "$1" 2 attaching
+}
+
 threads_access_windows_at_once() {
     mpi "$1" 2 "$programs/threads" 4 "$rounds" && says '2 ranks of 4 threads agree'
 }
@@ -169,6 +173,7 @@ check every_length_mode_and_layout_arrives shm tcp
 check a_truncated_eager_message_is_an_error shm
 check every_kind_of_epoch_works shm tcp
 check atomics_that_weft_lacks_are_left_to_open_mpi shm
+check a_dynamic_window_may_change_while_it_is_accessed shm
 check threads_access_windows_at_once shm tcp
 check threads_access_other_hosts_and_share_workers shm tcp
 check workers_are_opened_as_threads_need_them

@@ -108,8 +108,9 @@ static void detach_buffer(void) {
 
 /* Every mode of sending, at the lengths where the protocol changes, contiguous or not. */
 static void sizes(void) {
-    static const int lengths[] = {0, 1, 35, 256, 257, 513, 32700, 32768, 70001, LONGEST};
+    static const int lengths[] = {0, 1, 35, 256, 257, 513, 32700, 32768, 65536, 70001, LONGEST};
     static const send_t modes[] = {MPI_Isend, MPI_Issend, MPI_Ibsend};
+    pass_round(MPI_Isend, 65536, 1, 1); /* While the peer's limits are unknown. */
     for (int i = 0; i < COUNT(lengths); ++i) {
         for (int mode = 0; mode < COUNT(modes); ++mode) {
             for (int layout = 0; layout < (lengths[i] < LONGEST ? 4 : 1); ++layout) {
@@ -202,6 +203,42 @@ static void accumulations(void) {
     MPI_Win_fence(0, window);
     REQUIRE(words.most == UINT64_MAX && words.real == 0.5 && words.unaligned == 5);
     REQUIRE(words.mask == 0 && words.swapped == 7 && words.compared == 9 && old == 0);
+    MPI_Win_free(&window);
+}
+
+/* Rank 1 keeps attaching and detaching a page below the one that rank 0 adds to, which moves that
+ * one's handle while it is in use. */
+static void attaching(void) {
+    enum { ROUNDS = 300, WORDS = 100 };
+    const size_t page = (size_t)getpagesize();
+    char *pages = mmap(NULL, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int *sums = (int *)(pages + 2 * page);
+    int ones[WORDS];
+    MPI_Aint address = 0;
+    MPI_Win window = MPI_WIN_NULL;
+    MPI_Request finished = MPI_REQUEST_NULL;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &window);
+    MPI_Win_attach(window, sums, sizeof ones);
+    MPI_Get_address(sums, &address);
+    MPI_Bcast(&address, 1, MPI_AINT, 1, WORLD);
+    for (int i = 0; i < WORDS; ++i) {
+        ones[i] = 1;
+    }
+    MPI_Win_lock_all(0, window);
+    for (int i = 0; rank == 0 && i < ROUNDS; ++i) {
+        MPI_Accumulate(ones, WORDS, MPI_INT, 1, address, WORDS, MPI_INT, MPI_SUM, window);
+        MPI_Win_flush(1, window);
+    }
+    MPI_Ibarrier(WORLD, &finished);
+    for (int done = 0; !done;) {
+        MPI_Test(&finished, &done, MPI_STATUS_IGNORE);
+        MPI_Win_attach(window, pages, 8);
+        MPI_Test(&finished, &done, MPI_STATUS_IGNORE);
+        MPI_Win_detach(window, pages);
+    }
+    MPI_Win_unlock_all(window);
+    REQUIRE(sums[0] == rank * ROUNDS && sums[WORDS - 1] == rank * ROUNDS);
+    MPI_Win_detach(window, sums);
     MPI_Win_free(&window);
 }
 
@@ -404,6 +441,7 @@ int main(int argc, char **argv) {
     } cases[] = {{"sizes", sizes},
                  {"truncation", truncation},
                  {"windows", windows},
+                 {"attaching", attaching},
                  {"accumulations", accumulations},
                  {"strangers", strangers, MPI_THREAD_MULTIPLE},
                  {"flood", flood, MPI_THREAD_SERIALIZED},
