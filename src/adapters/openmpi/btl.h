@@ -24,6 +24,9 @@
 
 enum { MAX_LANES = 64, KEYS_PER_CONNECTION = 16 };
 
+/* The BTL's own active messages, above Open MPI's tags. */
+enum { AM_SAME_JOB = MCA_BTL_TAG_MAX + 1, AM_QUESTION, AM_ANSWER };
+
 /* Something that has ended and owes Open MPI a callback. Callbacks are made from progress and
  * outside the lock, so they cannot nest in a send, and may use any lane. */
 struct task {
@@ -34,10 +37,11 @@ struct task {
 
 struct lane {
     _Alignas(128) weft_worker_t *_Atomic worker; /* NULL until the lane is first used. */
-    atomic_bool progressing; /* A thread is polling it or finishing its tasks. */
-    atomic_uint waiting;     /* Threads that want the lock. */
-    atomic_uint accesses;    /* One-sided operations and flushes whose task has not finished. */
-    atomic_bool wrote;       /* A put that has no task came after the latest flush. */
+    atomic_bool polling;
+    atomic_bool finishing; /* One thread at a time finishes its tasks, so they keep their order. */
+    atomic_uint waiting;   /* Threads that want the lock. */
+    atomic_uint accesses;  /* One-sided operations and flushes whose task has not finished. */
+    atomic_bool wrote;     /* A put that has no task came after the latest flush. */
     _Atomic uint64_t flushes_begun;
     _Atomic uint64_t flushes_ended;
     pthread_mutex_t lock; /* Recursive, as a message's handler sends. It guards the rest. */
@@ -58,6 +62,7 @@ struct known_key {
 struct connection {
     weft_endpoint_t *endpoint;
     struct connection *next;
+    bool same_job; /* Another job's process may have disconnected, and then its death is its own. */
     /* The peer's keys that were used lately, by their digests. */
     struct known_key keys[KEYS_PER_CONNECTION];
 };
@@ -72,6 +77,7 @@ struct card {
 struct mca_btl_base_endpoint_t {
     struct card *card;
     size_t card_size;
+    bool same_job;
     struct connection *connections[]; /* By lane, under that lane's lock; NULL until it is used. */
 };
 
@@ -157,6 +163,8 @@ static inline bool lane_is_busy(const struct lane *lane) {
 /* peers.c */
 
 bool publish_card(void);
+/* Lets peers say that they are of this job. */
+bool expect_peers(void);
 int add_procs(mca_btl_base_module_t *self, size_t count, opal_proc_t **procs,
               struct mca_btl_base_endpoint_t **peers, opal_bitmap_t *reachable);
 int del_procs(mca_btl_base_module_t *self, size_t count, opal_proc_t **procs,

@@ -232,7 +232,8 @@ static bool create_context_with_hooks(void) {
 
 static bool open_main_lane(void) {
     const uint64_t flags = parameters.progress_thread ? WEFT_WORKER_PROGRESS_THREAD : 0;
-    return ((lane_open(MAIN_LANE, flags) && serve_keys()) || refuse(weft_last_error())) &&
+    return ((lane_open(MAIN_LANE, flags) && expect_peers() && serve_keys()) ||
+            refuse(weft_last_error())) &&
            (publish_card() || refuse("Open MPI did not take this process's address"));
 }
 

@@ -12,9 +12,6 @@
 
 typedef mca_btl_base_registration_handle_t handle_t;
 
-/* Active messages, above Open MPI's tags. */
-enum { QUESTION = MCA_BTL_TAG_MAX + 1, ANSWER };
-
 struct question {
     uint64_t address;
     uint64_t size;
@@ -100,7 +97,7 @@ static void on_question(void *user_data, const weft_am_t *am) {
     const handle_t *handle = am->header_length == sizeof *question
                                  ? find_region(question->address, question->size)
                                  : NULL;
-    tell(am->reply, ANSWER, handle, handle != NULL ? sizeof *handle : 0);
+    tell(am->reply, AM_ANSWER, handle, handle != NULL ? sizeof *handle : 0);
 }
 
 static void on_answer(void *user_data, const weft_am_t *am) {
@@ -110,8 +107,8 @@ static void on_answer(void *user_data, const weft_am_t *am) {
 }
 
 bool serve_keys(void) {
-    return weft_am_set_handler(MAIN_LANE->worker, QUESTION, on_question, NULL) == WEFT_OK &&
-           weft_am_set_handler(MAIN_LANE->worker, ANSWER, on_answer, NULL) == WEFT_OK;
+    return weft_am_set_handler(MAIN_LANE->worker, AM_QUESTION, on_question, NULL) == WEFT_OK &&
+           weft_am_set_handler(MAIN_LANE->worker, AM_ANSWER, on_answer, NULL) == WEFT_OK;
 }
 
 /* Only an MPI call gets here, never a callback, so it may wait. */
@@ -119,7 +116,7 @@ static handle_t ask_owner(struct mca_btl_base_endpoint_t *peer, struct question 
     pthread_mutex_lock(&asking);
     answered = false;
     lane_lock(MAIN_LANE);
-    tell(connection_to(MAIN_LANE, peer)->endpoint, QUESTION, &question, sizeof question);
+    tell(connection_to(MAIN_LANE, peer)->endpoint, AM_QUESTION, &question, sizeof question);
     lane_unlock(MAIN_LANE);
     while (!answered) {
         opal_progress();

@@ -116,33 +116,40 @@ void lane_lock_contended(struct lane *lane) {
 }
 
 /* Makes this the lane's only poller, unless it has one or a thread is waiting to post. */
-static inline bool begin_progress(struct lane *lane) {
-    if (atomic_load_explicit(&lane->progressing, memory_order_relaxed)) {
+static inline bool begin_poll(struct lane *lane) {
+    if (atomic_load_explicit(&lane->polling, memory_order_relaxed)) {
         return false;
     }
     if (!opal_using_threads()) {
-        atomic_store_explicit(&lane->progressing, true, memory_order_relaxed);
+        atomic_store_explicit(&lane->polling, true, memory_order_relaxed);
         return true;
     }
-    if (lane->waiting != 0 || atomic_exchange(&lane->progressing, true)) {
+    if (lane->waiting != 0 || atomic_exchange(&lane->polling, true)) {
         return false;
     }
     if (pthread_mutex_trylock(&lane->lock) != 0) {
-        atomic_store_explicit(&lane->progressing, false, memory_order_release);
+        atomic_store_explicit(&lane->polling, false, memory_order_release);
         return false;
     }
     return true;
 }
 
 int lane_progress(struct lane *lane) {
-    if (!begin_progress(lane)) {
+    if (!begin_poll(lane)) {
         return 0;
     }
     int events = weft_worker_progress(lane->worker) != 0;
-    struct task *tasks = take_tasks(lane);
+    /* A callback may make progress, as it waits for room. That polls, but starts no callback. */
+    struct task *tasks = lane->tasks != NULL && !lane->finishing ? take_tasks(lane) : NULL;
+    if (tasks != NULL) {
+        atomic_store_explicit(&lane->finishing, true, memory_order_relaxed);
+    }
     lane_unlock(lane);
-    events += finish_tasks(tasks, true);
-    atomic_store_explicit(&lane->progressing, false, memory_order_release);
+    atomic_store_explicit(&lane->polling, false, memory_order_release);
+    if (tasks != NULL) {
+        events += finish_tasks(tasks, true);
+        atomic_store_explicit(&lane->finishing, false, memory_order_release);
+    }
     return events;
 }
 

@@ -3,6 +3,7 @@
 #include "adapters/openmpi/btl.h"
 
 #include <opal/mca/pmix/pmix.h>
+#include <opal/util/output.h>
 
 #include <unistd.h>
 
@@ -35,6 +36,7 @@ static struct mca_btl_base_endpoint_t *look_up(opal_proc_t *proc) {
     struct mca_btl_base_endpoint_t *peer = allocate(sizeof *peer + table);
     peer->card = card;
     peer->card_size = size;
+    peer->same_job = proc->proc_name.jobid == OPAL_PROC_MY_NAME.jobid;
     memset(peer->connections, 0, table);
     return peer;
 }
@@ -65,49 +67,82 @@ int del_procs(mca_btl_base_module_t *self, size_t count, opal_proc_t **procs,
     return OPAL_SUCCESS;
 }
 
+/* Open MPI does not tell a BTL of MPI_Comm_disconnect(). So the loss of another job's process ends
+ * this one only if an operation was under way, or is begun later. */
 static void on_end(void *user_data, weft_endpoint_t *endpoint, weft_status_t status,
                    const char *message) {
-    (void)user_data, (void)endpoint;
-    if (status != WEFT_ERR_CLOSED && !btl.closing) {
+    (void)endpoint;
+    const struct connection *connection = user_data;
+    if (status == WEFT_ERR_CLOSED || btl.closing) {
+        return;
+    }
+    if (connection->same_job) {
         fail("to keep a connection", message);
     }
+    opal_output(0, "btl/weft: rank %u lost a process of another job: %s", OPAL_PROC_MY_NAME.vpid,
+                message);
 }
 
-static const weft_endpoint_params_t endpoint_params = {.size = sizeof endpoint_params,
-                                                       .on_error = on_end};
+#define PARAMS_OF(connection)                                                                      \
+    WEFT_PARAMS(weft_endpoint_params_t, .on_error = on_end, .user_data = (connection))
 
-static struct connection *add_connection(struct lane *lane, weft_endpoint_t *endpoint,
-                                         uint64_t worker) {
+static struct connection *make_connection(void) {
     struct connection *connection = allocate(sizeof *connection);
-    *connection = (struct connection){.endpoint = endpoint, .next = lane->connections};
+    *connection = (struct connection){0};
+    return connection;
+}
+
+static void add_connection(struct lane *lane, struct connection *connection, uint64_t worker) {
+    connection->next = lane->connections;
     lane->connections = connection;
     if (opal_hash_table_set_value_uint64(&lane->by_worker, worker, connection) != OPAL_SUCCESS) {
         fail("to allocate", "out of memory");
     }
-    return connection;
 }
 
 /* Owning a peer's connection is what brings word of that peer's death. */
 void adopt_peer(void *lane, weft_endpoint_t *endpoint) {
+    struct connection *connection = make_connection();
     weft_endpoint_info_t info = {.size = sizeof info};
     if (!btl.closing && weft_endpoint_query(endpoint, &info) == WEFT_OK &&
-        weft_endpoint_adopt(endpoint, &endpoint_params) == WEFT_OK) {
-        add_connection(lane, endpoint, info.peer);
+        weft_endpoint_adopt(endpoint, PARAMS_OF(connection)) == WEFT_OK) {
+        connection->endpoint = endpoint;
+        add_connection(lane, connection, info.peer);
+    } else {
+        free(connection);
     }
 }
 
-struct connection *connect_peer(struct lane *lane, struct mca_btl_base_endpoint_t *peer) {
-    const struct card *card = peer->card;
-    void *connection = NULL;
-    if (opal_hash_table_get_value_uint64(&lane->by_worker, card->worker, &connection) !=
-        OPAL_SUCCESS) {
-        weft_endpoint_t *endpoint = NULL;
-        if (weft_endpoint_create(lane->worker, card->address, peer->card_size - sizeof *card,
-                                 &endpoint_params, &endpoint) != WEFT_OK) {
-            fail("to connect", weft_last_error());
-        }
-        connection = add_connection(lane, endpoint, card->worker);
+static void on_same_job(void *user_data, const weft_am_t *am) {
+    (void)user_data;
+    weft_endpoint_info_t info = {.size = sizeof info};
+    if (weft_endpoint_query(am->reply, &info) == WEFT_OK && info.user_data != NULL) {
+        ((struct connection *)info.user_data)->same_job = true;
     }
+}
+
+bool expect_peers(void) {
+    return weft_am_set_handler(MAIN_LANE->worker, AM_SAME_JOB, on_same_job, NULL) == WEFT_OK;
+}
+
+static struct connection *dial(struct lane *lane, const struct mca_btl_base_endpoint_t *peer) {
+    const struct card *card = peer->card;
+    struct connection *connection = make_connection();
+    if (weft_endpoint_create(lane->worker, card->address, peer->card_size - sizeof *card,
+                             PARAMS_OF(connection), &connection->endpoint) != WEFT_OK ||
+        (peer->same_job &&
+         weft_am_send(connection->endpoint, AM_SAME_JOB, NULL, 0, NULL, 0, NULL) < 0)) {
+        fail("to connect", weft_last_error());
+    }
+    add_connection(lane, connection, card->worker);
+    return connection;
+}
+
+struct connection *connect_peer(struct lane *lane, struct mca_btl_base_endpoint_t *peer) {
+    void *adopted = NULL;
+    opal_hash_table_get_value_uint64(&lane->by_worker, peer->card->worker, &adopted);
+    struct connection *connection = adopted != NULL ? adopted : dial(lane, peer);
+    connection->same_job = peer->same_job;
     return peer->connections[lane - btl.lanes] = connection;
 }
 

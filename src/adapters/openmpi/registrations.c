@@ -42,8 +42,7 @@ static void on_offer_ended(const weft_completion_t *completion) {
 static handle_t *make_offer(struct mca_btl_base_endpoint_t *peer, void *base, size_t size) {
     struct registration *registration = make_registration();
     lane_lock(MAIN_LANE);
-    /* A worker's id is random, so no two senders' tags meet. */
-    const uint64_t tag = weft_worker_id(MAIN_LANE->worker) + ++offers;
+    const uint64_t tag = ++offers;
     memcpy(registration->handle.key, &tag, sizeof tag);
     const weft_status_t status =
         weft_tag_send(connection_to(MAIN_LANE, peer)->endpoint, base, size, tag,

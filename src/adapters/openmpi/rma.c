@@ -101,8 +101,9 @@ int rma_put(mca_btl_base_module_t *self, struct mca_btl_base_endpoint_t *peer, v
 
 static int receive_offered(uint64_t tag, size_t size, struct report report) {
     lane_lock(MAIN_LANE);
+    weft_endpoint_t *from = connection_to(MAIN_LANE, report.peer)->endpoint;
     struct access *access = begin_access(MAIN_LANE, report);
-    return end_access(access, weft_tag_receive(MAIN_LANE->worker, NULL, report.local, size, tag,
+    return end_access(access, weft_tag_receive(MAIN_LANE->worker, from, report.local, size, tag,
                                                UINT64_MAX, OP_OF(access)));
 }
 

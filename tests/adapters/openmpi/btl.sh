@@ -100,6 +100,22 @@ a_lost_peer_ends_the_job_with_the_reason() {
     ((status != 0 && status != 124)) && says 'btl/weft: rank 0 failed .*peer [^ ]+:[0-9]+'
 }
 
+the_loss_of_a_disconnected_process_is_survived() {
+    run shm 1 disconnected
+    says 'lost a process of another job' && says 'the parent lives'
+}
+
+a_rank_reaches_itself() {
+    run shm 1 sizes --mca btl weft
+}
+
+a_full_send_queue_only_delays() {
+    local limit=(-x WEFT_SEND_QUEUE_LIMIT=2)
+    run shm 2 once "${limit[@]}" "${small_ring[@]}" &&
+        mpi shm 4 "${two_hosts[@]}" "${limit[@]}" "${small_ring[@]}" --mca btl_weft_workers 2 \
+            "$programs/threads" 3 "$rounds" static
+}
+
 # This transport only sends frames, of a few hundred bytes.
 a_transport_without_zero_copy_carries_everything() {
     local -x WEFT_PLUGIN_PATH=$abs_top_builddir/tests/harness/.libs
@@ -180,6 +196,9 @@ check workers_are_opened_as_threads_need_them
 check what_was_completed_arrives_while_the_rank_computes shm tcp
 check a_progress_thread_serves_a_rank_that_computes shm
 check a_lost_peer_ends_the_job_with_the_reason shm tcp
+check the_loss_of_a_disconnected_process_is_survived
+check a_rank_reaches_itself
+check a_full_send_queue_only_delays
 check a_transport_without_zero_copy_carries_everything
 check limits_are_those_of_the_connection shm tcp
 check a_handler_answers_a_stranger_without_deadlock shm tcp

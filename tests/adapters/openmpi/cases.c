@@ -24,6 +24,7 @@
 enum { LONGEST = (1 << 20) + 3 };
 
 static int rank, ranks;
+static const char *program;
 static const char *folder = ".";
 /* With room to leave every other byte out. */
 static unsigned char out[2 * LONGEST], in[2 * LONGEST + 1];
@@ -413,6 +414,37 @@ static void vanishing(void) {
     REQUIRE(!"a message came from nowhere");
 }
 
+/* A child that has disconnected breaks its connections, which must not harm the parent. */
+static void disconnected(void) {
+    MPI_Comm other = MPI_COMM_NULL;
+    MPI_Comm_get_parent(&other);
+    const bool child = other != MPI_COMM_NULL;
+    if (!child) {
+        char *arguments[] = {"disconnected", (char *)folder, NULL};
+        MPI_Comm_spawn(program, arguments, 1, MPI_INFO_NULL, 0, WORLD, &other, MPI_ERRCODES_IGNORE);
+    }
+    fill(LONGEST, 1, child);
+    MPI_Sendrecv(out, LONGEST, MPI_BYTE, 0, 0, in, LONGEST, MPI_BYTE, 0, 0, other,
+                 MPI_STATUS_IGNORE);
+    verify(LONGEST, 1, !child);
+    MPI_Comm_disconnect(&other);
+    if (child) {
+        take_flag("parted");
+        execlp("sleep", "sleep", "60", (char *)NULL);
+    }
+    /* The BTL's report on standard error says when it has noticed. */
+    const int errors = memfd_create("errors", 0);
+    REQUIRE(dup2(errors, STDERR_FILENO) == STDERR_FILENO);
+    set_flag("parted");
+    char report[512] = "";
+    for (int found = 0; pread(errors, report, sizeof report - 1, 0) <= 0;) {
+        MPI_Iprobe(MPI_ANY_SOURCE, 0, WORLD, &found, MPI_STATUS_IGNORE);
+    }
+    printf("%sthe parent lives\n", report);
+    fflush(stdout);
+    MPI_Abort(WORLD, 0); /* The child cannot finalize. */
+}
+
 static void count_report(void *reports, uintptr_t start, size_t length) {
     (void)start, (void)length;
     ++*(atomic_int *)reports;
@@ -441,6 +473,7 @@ int main(int argc, char **argv) {
     } cases[] = {{"sizes", sizes},
                  {"truncation", truncation},
                  {"windows", windows},
+                 {"disconnected", disconnected},
                  {"attaching", attaching},
                  {"accumulations", accumulations},
                  {"strangers", strangers, MPI_THREAD_MULTIPLE},
@@ -450,6 +483,7 @@ int main(int argc, char **argv) {
                  {"passive", passive},
                  {"vanishing", vanishing},
                  {"hooks", hooks}};
+    program = argv[0];
     folder = argc > 2 ? argv[2] : folder;
     for (int i = 0; argc > 1 && i < COUNT(cases); ++i) {
         if (strcmp(argv[1], cases[i].name) == 0) {
