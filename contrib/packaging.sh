@@ -47,7 +47,7 @@ output=$(realpath -- "$output")
 # Its path is the same each time, so that a compiler cache can help.
 # shellcheck disable=SC2034
 prepare() {
-    local adapter groups=(build "$1")
+    local adapter from=$root groups=(build "$1")
     for adapter in libfabric openmpi; do
         [[ ${without[*]} == *$adapter* ]] || groups+=("$adapter")
     done
@@ -59,17 +59,15 @@ prepare() {
     rm -rf "$work"
     echo "Making the tarball"
     [ -x configure ] || quietly ./autogen.sh
-    if [ -e config.status ]; then # Automake refuses a second build beside one in the tree.
-        mkdir "$work"
-        quietly make dist
-        version=$(sed -n 's/^VERSION = //p' Makefile)
-        mv "weft-$version.tar.gz" "$work"
-    else
-        configure "$1$flavor/dist"
-        build "$1$flavor/dist" dist
-        version=$(sed -n 's/^VERSION = //p' "$work/dist/Makefile")
-        mv "$work/dist/weft-$version.tar.gz" "$work"
+    # Automake refuses a second build beside one in the tree.
+    if [ ! -e config.status ]; then
+        from=$work-dist
+        configure "${from##*/}"
     fi
+    quietly make -C "$from" dist
+    version=$(sed -n 's/^VERSION = //p' "$from/Makefile")
+    mkdir "$work"
+    mv "$from/weft-$version.tar.gz" "$work"
     tarball=$work/weft-$version.tar.gz
 }
 

@@ -29,7 +29,9 @@ unpack() {
 }
 
 lintian_accepts() {
-    lintian --allow-root --fail-on error,warning "$packages/$1"/*.changes
+    # Only an upload to Debian itself has a bug to close.
+    lintian --allow-root --fail-on error,warning --suppress-tags initial-upload-closes-no-bugs \
+        "$packages/$1"/*.changes
 }
 
 # publish: adds what is in the repository's directory to the root's view of it.
