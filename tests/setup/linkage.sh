@@ -29,9 +29,8 @@ fi
 
 shopt -s nullglob
 for plugin in "$build"/.libs/libweft-*.so; do
-    [[ $plugin != */libweft-memhooks.so ]] || continue
     name=${plugin##*/libweft-}
-    [ "$name" != memhooks.so ] || continue
+    [[ $name != memhooks.so && $name != fi.so ]] || continue
     [ "$(exports "$plugin")" = "weft_plugin_${name%.so}" ] || fail "$plugin exports more"
     if needs "$plugin" | grep -x libweft || nm -Du "$plugin" | grep ' weft_'; then
         fail "$plugin depends on the core"
