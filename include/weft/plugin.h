@@ -131,6 +131,7 @@ typedef struct weft_link_stats {
     uint64_t send_completions;
     uint64_t receive_completions;
     uint64_t retransmissions;
+    uint64_t bytes_in_transit;
 } weft_link_stats_t;
 
 /** One way to reach a peer's port. */

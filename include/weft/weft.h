@@ -564,13 +564,16 @@ typedef struct weft_link_info {
     uint64_t retries;        /**< Times that the link was too full to take a frame. */
     const char *peer_device; /**< The device at the far end; empty until the link is up. */
     int carries_data; /**< Zero if it only serves to set the connection up, or as a standby. */
-    /** The rest is zero unless the link is on an RDMA device. The number of its queue pair. */
+    /** This and the next five are zero unless the link is on an RDMA device. Its queue pair. */
     uint64_t queue_pair;
     uint64_t work_requests; /**< Put on the send queue. */
     uint64_t doorbells;     /**< Calls that handed those to the device. */
     uint64_t send_completions;
     uint64_t receive_completions;
     uint64_t retransmissions; /**< By Weft; the device does not tell of its own. */
+    /** On tcp: bytes that have left the process, but that the peer's host has not taken yet. A
+     * forced close, or this process's exit, may lose them. */
+    uint64_t bytes_in_transit;
 } weft_link_info_t;
 
 /** @retval WEFT_ERR_NOT_FOUND `index` is past the last link. */

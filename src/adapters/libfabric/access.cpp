@@ -152,7 +152,7 @@ ssize_t Endpoint::apply(std::span<const weft_atomic_t> atomics, Remote remote,
     const bool fetches = atomics.front().fetched != nullptr;
     const std::uint64_t kind = FI_ATOMIC | (fetches ? FI_READ : FI_WRITE);
     return Access::run(*this, kind, remote, how, [&](Access &access) {
-        // Only the first may be refused for now, as the call cannot be repeated after it.
+        // Only the first may decline to wait, as the call cannot be repeated after it.
         std::uint64_t flags = (how.flags & unreported) != 0 ? WEFT_OP_TRY : 0;
         for (const weft_atomic_t &each : atomics) {
             access.post(std::exchange(flags, 0), 0, [&](const weft_op_t *op) {

@@ -44,8 +44,12 @@ int errno_of(weft_status_t status) {
     }
 }
 
+void warn(const char *line) {
+    std::fprintf(stderr, "weft (libfabric provider): %s\n", line);
+}
+
 int complain(weft_status_t status) {
-    std::fprintf(stderr, "weft (libfabric provider): %s\n", weft_last_error());
+    warn(weft_last_error());
     return -errno_of(status);
 }
 

@@ -36,7 +36,9 @@ inline constexpr std::uint64_t untagged = std::uint64_t{1} << 63;
 int errno_of(weft_status_t status);
 /// Writes a line to libfabric's log, at its `info` level.
 void log_info(const char *line);
-/// For an object that Weft could not make: says why on standard error, where a user will see it.
+/// Writes a line to standard error, where a user will see it.
+void warn(const char *line);
+/// For an object that Weft could not make: warns, saying why.
 /// Returns the negative fabric errno.
 int complain(weft_status_t status);
 /// The same for routine calls, in libfabric's log.

@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// Makes, adopts and closes connections. They have no error handler: operations report a failure,
-// and Weft logs it as a warning.
+// Makes, adopts and closes connections.
 #include "adapters/libfabric/connections.hpp"
 
 #include <algorithm>
 
 namespace weft::fi {
 namespace {
+
+/// A connection's end matters only to the operations that it fails, and those report it.
+constexpr weft_endpoint_params_t connection_params{
+    .size = sizeof connection_params,
+    .on_error = [](void *, weft_endpoint_t *, weft_status_t, const char *) {}};
 
 weft_endpoint_info_t info_of(weft_endpoint_t *connection) {
     weft_endpoint_info_t info{.size = sizeof info};
@@ -28,7 +32,8 @@ weft_endpoint_t *Connections::connect(fi_addr_t index) {
     by_index_.resize(std::max<std::size_t>(by_index_.size(), index + 1));
     Connection &connection = by_worker_[entry->worker];
     const auto create = [&](weft_endpoint_t **made) {
-        return weft_endpoint_create(worker_, entry->address.data(), address_length, nullptr, made);
+        return weft_endpoint_create(worker_, entry->address.data(), address_length,
+                                    &connection_params, made);
     };
     if (!connection && create_in(connection, create) != WEFT_OK) {
         by_worker_.erase(entry->worker);
@@ -60,7 +65,7 @@ void Connections::adopt(weft_endpoint_t *borrowed) noexcept {
         if (connection) {
             std::ranges::replace(by_index_, connection.get(), nullptr);
         }
-        weft_endpoint_adopt(borrowed, nullptr);
+        weft_endpoint_adopt(borrowed, &connection_params);
         connection.reset(borrowed);
         return 0;
     });
@@ -74,6 +79,19 @@ void Connections::forget(fi_addr_t index, std::uint64_t worker) noexcept {
         found != by_worker_.end() && is_spent(worker, found->second)) {
         by_worker_.erase(found);
     }
+}
+
+bool Connections::in_transit() const {
+    for (const auto &[worker, connection] : by_worker_) {
+        weft_link_info_t link{.size = sizeof link};
+        for (std::size_t index = 0;
+             weft_endpoint_get_link(connection.get(), index, &link) == WEFT_OK; ++index) {
+            if (link.bytes_in_transit != 0) {
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
 void Connections::close(const std::function<void()> &wait) noexcept {

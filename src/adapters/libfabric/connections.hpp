@@ -29,6 +29,8 @@ public:
     void adopt(weft_endpoint_t *borrowed) noexcept;
     /// That index of that worker has left the address vector.
     void forget(fi_addr_t index, std::uint64_t worker) noexcept;
+    /// Whether closing by force could lose what has left this process.
+    [[nodiscard]] bool in_transit() const;
     /// Closes each in order, and runs `wait` until all have ended.
     void close(const std::function<void()> &wait) noexcept;
 

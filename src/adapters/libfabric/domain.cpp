@@ -5,8 +5,7 @@
 namespace weft::fi {
 
 Domain::Domain(Fabric &fabric, const fi_domain_attr &attributes, void *context)
-    : fid_domain{}, chooses_keys((attributes.mr_mode & FI_MR_PROV_KEY) != 0),
-      shared_(attributes.threading != FI_THREAD_DOMAIN), fabric_(fabric) {
+    : fid_domain{}, shared_(attributes.threading != FI_THREAD_DOMAIN), fabric_(fabric) {
     static fi_ops generic = generic_calls(close, unsupported, unsupported);
     static fi_ops_domain calls{.size = sizeof calls,
                                .av_open = AddressVector::open,
@@ -31,7 +30,7 @@ int Domain::open(fid_fabric *fabric, fi_info *info, fid_domain **domain, void *c
     static constexpr std::array<const char *, 3> defaults{"CONNECT_TIMEOUT=never",
                                                           "CLOSE_TIMEOUT=2s"};
     if (info == nullptr || info->domain_attr == nullptr ||
-        (info->domain_attr->mr_mode & FI_MR_VIRT_ADDR) != 0) {
+        (info->domain_attr->mr_mode & (FI_MR_VIRT_ADDR | FI_MR_PROV_KEY)) != 0) {
         return -FI_EINVAL;
     }
     return guarded([&] {

@@ -43,8 +43,6 @@ public:
     OperationPool operations;
     std::vector<Endpoint *> endpoints;
     std::size_t members = 0;
-    /// Whether the provider chooses the keys of regions.
-    const bool chooses_keys;
 
 private:
     Domain(Fabric &fabric, const fi_domain_attr &attributes, void *context);

@@ -5,6 +5,7 @@
 #include "adapters/libfabric/info.hpp"
 
 #include <algorithm>
+#include <chrono>
 
 namespace weft::fi {
 namespace {
@@ -149,6 +150,37 @@ int Endpoint::open(fid_domain *domain, fi_info *info, fid_ep **endpoint, void *c
     });
 }
 
+/// Closes the connections. Sends that the application takes to be done are waited for without
+/// limit, and the peers' answers only for WEFT_CLOSE_TIMEOUT.
+void Endpoint::linger() noexcept {
+    const auto wait = [this] {
+        // A peer may be in this very domain.
+        for (Endpoint *other : domain_.endpoints) {
+            other->progress();
+        }
+        constexpr std::uint64_t millisecond = 1'000'000;
+        weft_worker_wait(worker(), millisecond);
+    };
+    auto reminder = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+    while (!injects_.empty() || connections_.in_transit()) {
+        wait();
+        if (std::chrono::steady_clock::now() > reminder) {
+            reminder = decltype(reminder)::max();
+            warn("fi_close is waiting for a peer to take what was sent to it; it must make "
+                 "progress");
+        }
+    }
+    connections_.close(wait);
+}
+
+void Endpoint::tell_of_loss(weft_status_t status, const char *explanation) noexcept {
+    if ((status == WEFT_ERR_PEER_LOST || status == WEFT_ERR_UNREACHABLE ||
+         status == WEFT_ERR_TIMED_OUT || status == WEFT_ERR_VERSION) &&
+        !std::exchange(told_of_loss_, true)) {
+        warn(explanation);
+    }
+}
+
 Endpoint::~Endpoint() {
     // From here on, what ends is discarded in silence.
     enabled_ = false;
@@ -161,14 +193,7 @@ Endpoint::~Endpoint() {
         withdraw(*waiting, WEFT_ERR_CANCELED, nullptr);
     }
     claims_.clear();
-    connections_.close([this] {
-        // A peer must answer the close, and may be in this very domain.
-        for (Endpoint *other : domain_.endpoints) {
-            other->progress();
-        }
-        constexpr std::uint64_t millisecond = 1'000'000;
-        weft_worker_wait(worker(), domain_.endpoints.empty() ? WEFT_FOREVER : millisecond);
-    });
+    linger();
     worker_.reset();
     if (addresses_ != nullptr) {
         addresses_->detach(*this);
@@ -303,6 +328,7 @@ ssize_t Endpoint::refuse(const Side &side, Operation &operation, weft_status_t s
         return 0;
     }
     domain_.operations.give_back(operation);
+    tell_of_loss(status, weft_last_error());
     const int result = refusal(status);
     if (status == WEFT_ERR_BUSY) {
         progress();

@@ -108,6 +108,9 @@ private:
     static fi_ops_ep *endpoint_calls();
     static fi_ops_cm *connection_calls();
     void do_chores() noexcept;
+    void linger() noexcept;
+    /// Many programs stop at a failure without reading its explanation, so the first is printed.
+    void tell_of_loss(weft_status_t status, const char *explanation) noexcept;
     /// The result of a call whose address leads nowhere.
     [[nodiscard]] ssize_t misaddressed() const { return enabled_ ? -FI_EINVAL : -FI_EOPBADSTATE; }
 
@@ -126,6 +129,9 @@ private:
 
     [[gnu::always_inline]] void end(const Side &side, Operation &operation) noexcept {
         const bool succeeded = operation.status == WEFT_OK;
+        if (!succeeded) [[unlikely]] {
+            tell_of_loss(operation.status, operation.explanation.c_str());
+        }
         if (operation.counter != nullptr && enabled_) {
             operation.counter->count(succeeded);
         }
@@ -143,6 +149,7 @@ private:
     // send.cpp
     static void on_sent(const weft_completion_t *done) noexcept;
     static void on_sent_unconfirmed(const weft_completion_t *done) noexcept;
+    [[nodiscard]] bool is_backed_up(const weft_endpoint_t *connection) const;
     void confirm(Operation &operation, weft_endpoint_t *connection) noexcept;
 
     // receive.cpp
@@ -175,6 +182,7 @@ private:
 
     Owned<weft_worker_t, weft_worker_destroy> worker_;
     bool enabled_ = false;
+    bool told_of_loss_ = false;
     bool has_chores_ = false; ///< An event may leave the provider something to do.
     const std::uint64_t caps_;
     const std::uint64_t tag_bits_;
@@ -188,7 +196,8 @@ private:
     AddressVector *addresses_ = nullptr;
     std::vector<Waitable *> waitables_;
 
-    List<Operation> posted_; ///< The receives that Weft has, for fi_cancel() to find.
+    List<Operation> injects_; ///< Those that have not left the process; one for each peer at most.
+    List<Operation> posted_;  ///< The receives that Weft has, for fi_cancel() to find.
     /// Multi-receive buffers, and the untagged receives that were posted behind one.
     List<Operation> backlog_;
     std::size_t multi_receive_minimum_ = 64;

@@ -236,6 +236,9 @@ int get_info(std::uint32_t version, const char *node, const char * /*service*/, 
             return -FI_ENOMEM;
         }
         describe(*answer, given(hints), version);
+        if (hints == nullptr && version >= FI_VERSION(1, 5)) {
+            answer->domain_attr->mr_mode = FI_MR_ALLOCATED;
+        }
         *info = answer.release();
         return 0;
     });

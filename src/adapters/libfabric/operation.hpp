@@ -20,6 +20,11 @@ class Endpoint;
 struct Operation : Hook<> {
     /// Keeps the first failure.
     void fail(weft_status_t why, const char *message) noexcept {
+        if (why == WEFT_ERR_BUSY) {
+            // The call has been accepted, so "try again" would have its first part done twice.
+            why = WEFT_ERR_UNCERTAIN;
+            message = "WEFT_SEND_QUEUE_LIMIT was reached after it had begun; raise that";
+        }
         if (status == WEFT_OK) {
             status = why;
             try {
@@ -61,6 +66,7 @@ struct Operation : Hook<> {
     std::size_t used = 0;       ///< Of a multi-receive buffer's bytes.
     std::size_t entries = 0;    ///< Of the list in `room`.
     Operation *whole = nullptr; ///< The multi-receive buffer that this message lies in.
+    const weft_endpoint_t *connection = nullptr; ///< Of an inject that has not left.
     std::string explanation;
     /// An injected payload, or the list of a receive that waits for its turn.
     std::array<iovec, iov_limit> room;

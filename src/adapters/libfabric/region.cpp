@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // Memory regions. One that peers may access is a region of Weft's, numbered with its key.
 #include "adapters/libfabric/domain.hpp"
-#include "support/random.hpp"
 
 namespace weft::fi {
 namespace {
@@ -49,7 +48,7 @@ int register_list(fid *handle, const iovec *list, size_t count, std::uint64_t ac
     auto &domain = object_of<Domain>(handle);
     return domain.enter([&] {
         auto region = std::make_unique<Region>(domain, context);
-        region->key = domain.chooses_keys ? random_id() : key;
+        region->key = key;
         // Local buffers need no registration: Weft's cache finds what a device needs.
         if (const std::uint64_t rights = remote_access(access); rights != 0) {
             const weft_status_t status = region->expose(count != 0 ? *list : iovec{}, rights);

@@ -8,6 +8,7 @@ namespace weft::fi {
 
 void Endpoint::on_sent(const weft_completion_t *done) noexcept {
     auto &operation = *static_cast<Operation *>(done->user_data);
+    operation.unlink();
     if (done->status != WEFT_OK) {
         operation.fail(done->status, done->message);
     }
@@ -36,6 +37,16 @@ void Endpoint::confirm(Operation &operation, weft_endpoint_t *connection) noexce
     }
 }
 
+/// Whether an earlier inject to that peer cannot leave the process.
+bool Endpoint::is_backed_up(const weft_endpoint_t *connection) const {
+    for (const Operation &inject : injects_) {
+        if (inject.connection == connection) {
+            return true;
+        }
+    }
+    return false;
+}
+
 template <std::uint64_t kind>
 [[gnu::always_inline]] inline ssize_t Endpoint::send(Local payload, std::uint64_t tag,
                                                      const Transmission &how) noexcept {
@@ -44,20 +55,26 @@ template <std::uint64_t kind>
         return payload.valid() ? -FI_EMSGSIZE : -FI_EINVAL;
     }
     return domain_.enter([&]() __attribute__((always_inline))->ssize_t {
+        // Nobody waits for an inject, so it must not be left in this process to wait for progress.
+        const bool hurries = (how.flags & unreported) != 0;
+        if (hurries && !injects_.empty()) [[unlikely]] {
+            progress();
+        }
         weft_endpoint_t *connection = connections_.to(how.to);
         if (connection == nullptr) [[unlikely]] {
             return misaddressed();
+        }
+        if (hurries && !injects_.empty() && is_backed_up(connection)) [[unlikely]] {
+            return -FI_EAGAIN;
         }
         Operation &operation = begin(out_, sends_, how.context, kind | FI_SEND, how.flags);
         payload = injects ? operation.keep(payload) : payload;
         const bool matches = (how.flags & FI_MATCH_COMPLETE) != 0;
         const bool confirms =
             !matches && (how.flags & (FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE)) != 0;
-        // Nobody waits for an inject, so it must not be left in this process to wait for progress.
-        const bool hurries = (how.flags & unreported) != 0;
         const weft_op_t op{.size = sizeof op,
                            .flags = payload.flags | (matches ? WEFT_OP_SYNC : 0) |
-                                    (hurries ? WEFT_OP_TRY : 0) |
+                                    (hurries ? WEFT_OP_TRY | WEFT_OP_EAGER : 0) |
                                     ((how.flags & FI_REMOTE_CQ_DATA) != 0 ? WEFT_OP_IMMEDIATE : 0),
                            .callback = confirms ? on_sent_unconfirmed : on_sent,
                            .user_data = &operation,
@@ -70,6 +87,8 @@ template <std::uint64_t kind>
         } else if (status != WEFT_IN_PROGRESS) {
             return refuse(out_, operation, status, how.flags);
         } else if (hurries) {
+            operation.connection = connection;
+            injects_.push_back(operation);
             weft_endpoint_push(connection);
         }
         return 0;

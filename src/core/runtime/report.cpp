@@ -121,7 +121,8 @@ weft_link_info_t info_of(const Link &link) {
             .doorbells = stats.doorbells,
             .send_completions = stats.send_completions,
             .receive_completions = stats.receive_completions,
-            .retransmissions = stats.retransmissions};
+            .retransmissions = stats.retransmissions,
+            .bytes_in_transit = stats.bytes_in_transit};
 }
 
 std::string counters_json(Hub &hub) {

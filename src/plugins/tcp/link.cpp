@@ -4,6 +4,9 @@
 
 #include "plugins/tcp/port.hpp"
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+
 namespace weft::tcp {
 namespace {
 
@@ -192,6 +195,11 @@ void Link::fail(weft_status_t status, const char *reason) {
         host_.sent(this, count);
     }
     host_.down(this, status, reason);
+}
+
+std::size_t Link::bytes_in_transit() const {
+    int bytes = 0;
+    return state_ == State::up && ioctl(fd(), SIOCOUTQ, &bytes) == 0 ? bytes : 0;
 }
 
 } // namespace weft::tcp

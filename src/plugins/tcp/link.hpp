@@ -45,6 +45,9 @@ public:
     /// Writes what was gathered. Returns whether that leaves nothing for settle() to do.
     bool flush_quietly();
 
+    /// What the kernel holds that the peer's has not acknowledged.
+    [[nodiscard]] std::size_t bytes_in_transit() const;
+
     /// As weft_plugin_t::push. A link that has gathered anything is due to be settled.
     void push() noexcept {
         if (state_ == State::up && !output_.full()) {

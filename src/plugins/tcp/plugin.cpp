@@ -155,6 +155,10 @@ void watch(weft_link_t *link, uint64_t timeout_ns) {
     static_cast<Link *>(link)->set_timeout(timeout_ns);
 }
 
+void query(weft_link_t *link, weft_link_stats_t *stats) {
+    stats->bytes_in_transit = static_cast<Link *>(link)->bytes_in_transit();
+}
+
 SocketAddress checked(const sockaddr &address) {
     if (address.sa_family != AF_INET && address.sa_family != AF_INET6) {
         throw Error(WEFT_ERR_INVALID, "the address is neither AF_INET nor AF_INET6");
@@ -237,6 +241,7 @@ constexpr weft_plugin_t plugin{
     .park = park,
     .adopt = adopt,
     .dismiss = dismiss,
+    .query = query,
     .abridge = abridge,
     .expand = expand,
     .push = [](weft_link_t *link) { static_cast<Link *>(link)->push(); },

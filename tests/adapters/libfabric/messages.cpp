@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <thread>
 
 namespace weft::test {
 namespace {
@@ -266,6 +267,62 @@ FI_TEST(a_send_completes_when_it_has_left_has_arrived_or_has_matched) {
     CHECK(a.entries.empty());
     CHECK_EQ(receive_with(b, {}, 4, mark(5), 0), 0);
     a.succeeded(mark(4));
+}
+
+FI_TEST(closing_waits_for_injects_that_a_peer_has_not_taken_yet) {
+    Child sender([](const Channel &parent) {
+        Site site;
+        site.insert(parent.exchange(site.name()));
+        CHECK_EQ(send_with(site, {}, 0, mark(1), FI_DELIVERY_COMPLETE), 0);
+        site.succeeded(mark(1));
+        parent.signal();
+        parent.await();
+        const Buffer bytes(256);
+        std::uint64_t count = 0;
+        while (fi_tinject(site, bytes.data(), bytes.size(), 0, 1) == 0) {
+            ++count;
+        }
+        const auto *digits = reinterpret_cast<std::uint8_t *>(&count);
+        parent.write(Buffer(digits, digits + sizeof count));
+    });
+    Site site;
+    site.insert(sender.exchange(site.name()));
+    drive_until([&] { return sender.readable(); });
+    sender.await();
+    sender.signal();
+    std::uint64_t count = 0;
+    std::memcpy(&count, sender.read().data(), sizeof count);
+    CHECK(count > 0);
+    // Stay away for much longer than the sender's WEFT_CLOSE_TIMEOUT, and then write first: a
+    // closed socket would answer that with a reset.
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    fi_tinject(site, nullptr, 0, 0, 2);
+    Buffer got(256);
+    for (std::uint64_t i = 0; i < count; ++i) {
+        CHECK_EQ(fi_trecv(site, got.data(), got.size(), nullptr, 0, 1, 0, mark(2)), 0);
+        site.succeeded(mark(2));
+    }
+    sender.join();
+}
+
+FI_TEST(an_inject_is_refused_while_the_peer_has_no_room_for_it) {
+    setenv("WEFT_UNEXPECTED_BYTES", "64K", 1);
+    Sites sites;
+    sites.synchronize();
+    Buffer bytes(256);
+    const auto inject = [&] { return fi_tinject(sites.a, bytes.data(), bytes.size(), 0, 1); };
+    std::uint64_t count = 0;
+    for (int round = 0; round < 1000; ++round) {
+        count += inject() == 0 ? 1 : 0;
+        sites.b.drain();
+    }
+    CHECK_LE(count * bytes.size(), 64 * KiB);
+    sites.a.paused = true;
+    for (std::uint64_t i = 0; i < count; ++i) {
+        CHECK_EQ(receive_with(sites.b, bytes, 1, mark(1), 0), 0);
+        sites.b.succeeded(mark(1));
+    }
+    insist(inject);
 }
 
 FI_TEST(a_dead_peer_fails_every_operation_that_names_it) {

@@ -197,6 +197,17 @@ FI_TEST(atomics_keep_their_order_and_their_limits) {
              -FI_EMSGSIZE);
 }
 
+TEST_ONCE(an_access_that_was_cut_short_does_not_ask_to_be_repeated) {
+    setenv("WEFT_SEND_QUEUE_LIMIT", "2", 1);
+    Sites sites;
+    Buffer memory(4);
+    const auto region = sites.b.expose(memory, 1);
+    CHECK_EQ(fi_atomic(sites.a, "1234", 4, nullptr, 0, 0, 1, FI_INT8, FI_SUM, mark(1)), 0);
+    const Entry entry = sites.a.await(mark(1));
+    CHECK_EQ(entry.err, FI_EIO);
+    CHECK_CONTAINS(entry.explanation, "WEFT_SEND_QUEUE_LIMIT");
+}
+
 TEST_ONCE(accesses_past_the_transmit_queues_size_are_refused_for_now) {
     Sites sites;
     Buffer byte(1);

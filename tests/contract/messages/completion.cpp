@@ -199,5 +199,17 @@ TEST(a_synchronous_flush_waits_until_the_peer_holds_the_messages) {
     CHECK_EQ(pair.b.counters().held_messages, 1);
 }
 
+TEST_ON("tcp", a_link_counts_the_bytes_that_the_peers_host_has_not_taken) {
+    Pair pair({"TCP_RECEIVE_BUFFER=64K"});
+    pair.b.paused = true;
+    const Buffer bytes(MiB);
+    const Op sent = send(pair.ab, bytes, 1, {.flags = WEFT_OP_EAGER});
+    settle();
+    CHECK(pair.ab.link().bytes_in_transit > 0);
+    pair.b.paused = false;
+    CHECK_OK(sent.wait());
+    progress_until([&] { return pair.ab.link().bytes_in_transit == 0; });
+}
+
 } // namespace
 } // namespace weft::test
