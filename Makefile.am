@@ -31,6 +31,8 @@ EXTRA_DIST = LICENSE README.md autogen.sh .clang-format .clang-tidy .ci contrib 
 builtin_plugins =
 # The test programs that use threads, which are also run under ThreadSanitizer.
 threaded_tests =
+# Wraps what a script needs in order to run, which `make dist` must not build in order to copy it.
+to_run = $(if $(filter distdir%,$(MAKECMDGOALS)),,$(1))
 
 include src/plugins/Makefile.inc
 include src/core/Makefile.inc

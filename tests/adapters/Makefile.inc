@@ -9,8 +9,8 @@ mpich_prefix = $(abs_top_builddir)/tests/adapters/mpich
 check-mpi: tests/adapters/programs.sh $(if $(libfabric_LTLIBRARIES),mpich-threads)
 	@$(AM_TESTS_ENVIRONMENT) $(srcdir)/tests/adapters/programs.sh $(CASES) || test $$? = 77
 
-tests/adapters/programs.sh: | mpi-packages $(lib_LTLIBRARIES) $(plugin_LTLIBRARIES) $(mpi_adapters) \
-	$(filter tests/adapters/openmpi/threads,$(check_PROGRAMS))
+tests/adapters/programs.sh: | $(call to_run,mpi-packages $(lib_LTLIBRARIES) $(plugin_LTLIBRARIES) $(mpi_adapters) \
+	$(filter tests/adapters/openmpi/threads,$(check_PROGRAMS)))
 
 # The cases say what is still missing.
 mpi-packages:

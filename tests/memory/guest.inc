@@ -24,8 +24,8 @@ tests_memory_transfers_static_LDFLAGS = -all-static $(MEMHOOKS_WRAP)
 endif
 
 if BUILD_RC
-tests/memory/transfers.sh: | tests/memory/transfers tests/memory/silent_hooks.la weft-perf \
-	$(if $(filter 1,$(WEFT_TEST_FULL)),$(static_transfers))
+tests/memory/transfers.sh: | $(call to_run,tests/memory/transfers tests/memory/silent_hooks.la weft-perf \
+	$(if $(filter 1,$(WEFT_TEST_FULL)),$(static_transfers)))
 rdma_guest_tests += tests/memory/transfers.sh
 rdma_guest_full_tests += tests/memory/transfers.sh:faults,jemalloc,perf,static
 endif

@@ -142,6 +142,12 @@ scripts_refuse_wrong_usage() {
     done
 }
 
+making_the_tarball_compiles_nothing() {
+    make_staged --dry-run --debug=v distdir-am | grep '^ *Considering target' >"$scratch/targets"
+    grep -F contrib "$scratch/targets"
+    refuses grep -E "\.l?o'" "$scratch/targets"
+}
+
 edited_config_outlasts_install_and_uninstall() {
     echo 'log_level = info' >>"$tree/etc/weft.conf"
     make_staged install-config uninstall
@@ -164,5 +170,6 @@ try completion_offers_options_and_choices
 try debs_list_each_file_once
 try rpms_list_each_file_once
 try packages_have_the_projects_version
+try making_the_tarball_compiles_nothing
 try edited_config_outlasts_install_and_uninstall
 ((failures == 0))

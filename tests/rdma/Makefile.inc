@@ -57,9 +57,10 @@ tests_rdma_faults_LDADD = $(messages_libs)
 tests_rdma_faults_LDFLAGS = $(network_ldflags)
 
 EXTRA_DIST += tests/rdma/fork_safe.sh tests/rdma/newer_verbs.sh tests/rdma/tools.sh
-tests/rdma/fork_safe.sh: | tests/contract/messages/faults
-tests/rdma/newer_verbs.sh: | rdma-newer-verbs tests/rdma/faults tests/contract/operations/persistence
-tests/rdma/tools.sh: | weft-io-demo weft-perf
+tests/rdma/fork_safe.sh: | $(call to_run,tests/contract/messages/faults)
+tests/rdma/newer_verbs.sh: | $(call to_run,rdma-newer-verbs tests/rdma/faults \
+	tests/contract/operations/persistence)
+tests/rdma/tools.sh: | $(call to_run,weft-io-demo weft-perf)
 if BUILD_RC
 rdma_guest_full_tests += rc:tests/rdma/fork_safe.sh rc:tests/rdma/newer_verbs.sh rc:tests/rdma/tools.sh
 endif
