@@ -43,7 +43,7 @@ the_archive_exports_only_the_api() {
 
 the_archive_loads_nothing() {
     expect 0 nm --undefined-only "$prefix/lib/libweft.a"
-    has out ' memcpy$'
+    has out ' socket$'
     lacks out ' (lt_dl.*|dl(m?open|sym|addr)|get(addr|name)info|gethostby.*)$'
     lacks "$PKG_CONFIG_PATH/weft.pc" 'ltdl|-ldl'
 }
