@@ -4,6 +4,7 @@
 export PATH=/run/job/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin HOME=/tmp
 export WEFT_TEST_EMULATED=1
 ulimit -l unlimited -n 65536
+echo localhost >/proc/sys/kernel/hostname # Open MPI refuses the kernel's "(none)".
 exec >/dev/hvc0 2>&1 </dev/null
 cwd=$(</run/job/cwd)
 
