@@ -64,11 +64,16 @@ TEST(workers_have_distinct_ids_and_lasting_addresses) {
 TEST(an_idle_worker_reports_that_nothing_happened) {
     Pair pair;
     settle();
-    CHECK_EQ(weft_worker_progress(pair.b), 0);
     pair.b.paused = true;
+    // A device may still bring a late frame of the handshake, before the message or with it.
+    progress_until([&] { return weft_worker_progress(pair.b) == 0; });
     CHECK_OK(send(pair.ab, {}, 1).wait());
-    progress_until([&] { return weft_worker_progress(pair.b) != 0; });
-    CHECK(holds(pair.b, 1));
+    unsigned reported = 0;
+    progress_until([&] {
+        reported = weft_worker_progress(pair.b);
+        return holds(pair.b, 1);
+    });
+    CHECK(reported != 0);
 }
 
 TEST_ONCE(a_worker_narrows_the_transports_of_its_context) {
