@@ -5,16 +5,15 @@ set -uo pipefail
 # shellcheck source=contrib/common.sh
 . "$(dirname "$0")/common.sh"
 
-default_stages=(format shell release install asan tsan rdma tidy)
-full_stages=(dist static)
+default_stages=(format shell python release mpi install packages bench asan tsan rdma portability tidy)
+full_stages=(dist)
 passed=0 failed=0 skipped=0
 
 usage() {
     cat <<EOF
 usage: contrib/check.sh [--full] [STAGE...]
 Stages: ${default_stages[*]}
---full runs the tests of the release and rdma stages at their full counts, the tests
-that are slow under the sanitizers too, and these stages: ${full_stages[*]}
+--full runs the whole of each stage in place of a sample, and these too: ${full_stages[*]}
 JOBS sets the number of parallel compilations.
 EOF
 }
@@ -23,18 +22,20 @@ EOF
 files() {
     local pattern
     for pattern; do
-        find bench contrib examples include src tests -name "$pattern" -print0
+        find bench contrib debian examples include src tests -name "$pattern" -print0
     done
 }
 
 declare -A ahead_pids
-# start_ahead STAGE: runs ahead_STAGE on whatever CPU time the tests leave, as they mostly wait.
+# start_ahead STAGE: runs ahead_STAGE beside the earlier stages.
 start_ahead() {
-    (
-        chrt --idle --pid 0 $BASHPID 2>/dev/null
-        "ahead_$1"
-    ) >"build/ahead-$1.log" 2>&1 &
+    "ahead_$1" >"build/ahead-$1.log" 2>&1 &
     ahead_pids[$1]=$!
+}
+
+# The rest of this process gets only the CPU time that the tests leave, as they mostly wait.
+stand_back() {
+    chrt --idle --pid 0 $BASHPID 2>/dev/null
 }
 
 # await_ahead STAGE
@@ -80,16 +81,15 @@ run_tests() {
     return $status
 }
 
-# run_hello NAME [LINKER OPTION...]: builds the first example as a user of the installed tree would.
-run_hello() {
-    local flags
-    rm -rf "build/$1/prefix"
-    build "$1" install &&
-        flags=$(PKG_CONFIG_PATH=build/$1/prefix/lib/pkgconfig pkg-config --cflags --libs weft) &&
-        read -ra flags <<<"$flags" &&
-        quietly cc -Wall -Wextra -Werror examples/hello.c -o "build/$1/hello" "${flags[@]}" "${@:2}" &&
-        WEFT_DEVICES=lo,memory quietly timeout 60 "build/$1/hello" &&
-        passed=$((passed + 1))
+# run_suite NAME COMMAND...: for a command that prints cmocka's lines, and ends with 77 if it skips.
+run_suite() {
+    local log=build/$1.log status=0
+    "${@:2}" >"$log" 2>&1 || status=$?
+    case $status in
+    0) tally "$log" PASS ;;
+    77) tally "$log" SKIP && cat "$log" ;;
+    *) tally "$log" FAIL && return 1 ;;
+    esac
 }
 
 stage_format() {
@@ -100,6 +100,10 @@ stage_shell() {
     files '*.sh' | xargs -0 shellcheck --external-sources --source-path=SCRIPTDIR autogen.sh .ci/run
 }
 
+stage_python() {
+    quietly flake8 && quietly mypy
+}
+
 # tidy FLAG...: lints the null-ended files on standard input.
 tidy() {
     quietly xargs -0 -P"$jobs" -I{} "$(llvm_tool clang-tidy)" --quiet {} -- \
@@ -108,20 +112,31 @@ tidy() {
         -Wall -Wextra -Wno-missing-field-initializers -Werror -fno-caret-diagnostics "$@"
 }
 
-# The C++ files, with each folder of the core and of RDMA as one unit, since headers take the time.
-tidy_units() {
-    local folder unit
-    for folder in src/core/*/ src/plugins/{verbs,rc,ud,dc,rdmacm}/; do
-        unit=build/tidy-$(basename "$folder").cpp
-        find "$folder" -name '*.cpp' -printf '#include "../%p"\n' >"$unit"
-        printf '%s\0' "$unit"
+# The C++ files that can be read as one unit, a line for each group, since headers take the time.
+tidy_groups() {
+    local folder
+    for folder in src/core/*/ src/plugins/{verbs,rc,ud,dc,rdmacm}/ {src,tests}/adapters/libfabric/; do
+        echo "$folder"*.cpp
     done
-    files '*.cpp' | grep -zEv '^src/(core|plugins/(verbs|rc|ud|dc|rdmacm))/'
+    make -s -C build/release print-unity-groups | grep .
+}
+
+tidy_units() {
+    local group number=0
+    tidy_groups >build/tidy-groups
+    while read -ra group; do
+        number=$((number + 1))
+        printf '#include "../%s"\n' "${group[@]}" >"build/tidy-$number.cpp"
+        printf '%s\0' "build/tidy-$number.cpp"
+    done <build/tidy-groups
+    files '*.cpp' | grep -zvxFf <(tr ' ' '\n' <build/tidy-groups)
 }
 
 ahead_tidy() {
-    local status=0
-    files '*.c' | tidy -std=gnu11 -D_GNU_SOURCE= || status=1
+    local status=0 mpi
+    stand_back
+    read -ra mpi < <(pkg-config --cflags ompi-c | sed 's/-I/-isystem /g')
+    files '*.c' | tidy -std=gnu11 -D_GNU_SOURCE= "${mpi[@]}" || status=1
     tidy_units | tidy -std=c++20 && return $status
 }
 
@@ -131,15 +146,27 @@ stage_tidy() {
 
 stage_release() {
     # The tests themselves compile in half the time with less of the optimizer.
-    configure release --enable-werror && build release && run_tests release check CXXFLAGS=-Og
+    build release && run_tests release check CXXFLAGS=-Og
 }
 
-need_release() {
-    [ -e build/release/Makefile ] || configure release --enable-werror
+stage_mpi() {
+    build release && run_suite mpi make -s -C build/release check-mpi
 }
 
 stage_install() {
-    need_release && run_hello release
+    build release && run_suite install tests/install/run.sh build/release
+}
+
+stage_packages() {
+    build release && run_suite packages tests/packaging/run.sh build/release
+}
+
+stage_bench() {
+    build release && run_suite bench tests/bench/run.sh build/release
+}
+
+stage_portability() {
+    run_suite portability tests/portability/run.sh
 }
 
 # sanitized NAME SANITIZERS [OPTION...]
@@ -149,6 +176,7 @@ sanitized() {
 }
 
 ahead_asan() {
+    stand_back
     sanitized asan address,undefined --with-builtin-plugins=all && build asan check TESTS=
 }
 
@@ -163,35 +191,20 @@ stage_tsan() {
     sanitized tsan thread && WEFT_TEST_FULL='' run_tests tsan check-threaded
 }
 
-# If this machine cannot run the guest, the stage says why.
+# If this machine cannot run the guest, the stage says why. This holds apt's lock, so it must not
+# stand back.
 ahead_rdma() {
     [ -n "${WEFT_TEST_DEVICES-}" ] || tests/rdma/guest.sh --prepare >/dev/null 2>&1 || true
 }
 
 stage_rdma() {
-    local result=PASS
-    await_ahead rdma && need_release || return
-    tests/rdma/run.sh build/release >build/rdma.log 2>&1 || result=$?
-    if [ "$result" = 77 ]; then
-        result=SKIP
-        cat build/rdma.log
-    fi
-    tally build/rdma.log "$result"
-    [[ $result == PASS || $result == SKIP ]]
+    await_ahead rdma && run_suite rdma tests/rdma/run.sh build/release
 }
 
-# The next two are about how Weft is built, so they need no optimizer.
-unoptimized=(--enable-unity --enable-werror CFLAGS=-O0 CXXFLAGS=-O0)
-
+# The one build that compiles each file on its own. That is its point, so it needs no optimizer.
 stage_dist() {
-    configure dist &&
-        WEFT_TEST_FULL='' build dist distcheck DISTCHECK_CONFIGURE_FLAGS="${unoptimized[*]}"
-}
-
-stage_static() {
-    configure static "${unoptimized[@]}" --disable-shared --enable-static --with-builtin-plugins=all &&
-        run_hello static -static &&
-        ! nm --undefined-only build/static/prefix/lib/libweft.a | grep -E ' (lt_dl.*|dlopen)$'
+    WEFT_TEST_FULL='' build release distcheck \
+        DISTCHECK_CONFIGURE_FLAGS='--enable-werror CFLAGS=-O0 CXXFLAGS=-O0'
 }
 
 # A stage that fails without a failed test counts as one failure.
@@ -223,7 +236,8 @@ if [ ${#stages[@]} = 0 ]; then
     [ "${WEFT_TEST_FULL-}" != 1 ] || stages+=("${full_stages[@]}")
 fi
 
-if contrib/install-deps.sh build check && quietly ./autogen.sh; then
+if contrib/install-deps.sh build check python-lint libfabric openmpi && quietly ./autogen.sh &&
+    configure release --enable-unity --enable-werror; then
     for stage in "${stages[@]}"; do
         if declare -F "ahead_$stage" >/dev/null; then
             start_ahead "$stage"
