@@ -2,10 +2,10 @@
 // Lets each departing connection go as soon as that loses nothing and does not block.
 #include "plugins/rdmacm/departures.hpp"
 
-#include <csignal>
+#include "support/quiet_thread.hpp"
+
 #include <poll.h>
 #include <sys/timerfd.h>
-#include <thread>
 
 namespace weft::rdmacm {
 namespace {
@@ -16,12 +16,7 @@ constexpr int sweep_interval_ms = 20;
 
 /// Destroys it on a thread that takes no signals; without a thread, here.
 template <class Object> void destroy_aside(Object object) noexcept {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    with_reason(nullptr, [&] { std::thread([doomed = std::move(object)] {}).detach(); });
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    with_reason(nullptr, [&] { start_quiet_thread([doomed = std::move(object)] {}).detach(); });
 }
 
 } // namespace

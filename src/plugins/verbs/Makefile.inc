@@ -10,6 +10,7 @@ verbs_sources = \
 	src/plugins/verbs/background.hpp \
 	src/plugins/verbs/cm.cpp \
 	src/plugins/verbs/cm.hpp \
+	src/plugins/verbs/cm_call.hpp \
 	src/plugins/verbs/device.cpp \
 	src/plugins/verbs/device.hpp \
 	src/plugins/verbs/domain.cpp \

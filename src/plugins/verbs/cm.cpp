@@ -10,6 +10,7 @@
 #include <arpa/inet.h>
 #include <climits>
 #include <infiniband/ib.h>
+#include <tuple>
 
 namespace weft::verbs {
 namespace {
@@ -110,7 +111,8 @@ sockaddr_storage cm_address_of(const ibv_gid &gid, std::uint16_t pkey, std::uint
     return storage;
 }
 
-CmId::CmId(CmChannel &channel, void *owner) : generation_(Fd::fork_generation()) {
+CmId::CmId(CmChannel &channel, void *owner)
+    : event_set_(channel.fd()), generation_(Fd::fork_generation()) {
     if (rdma_create_id(channel.channel_, &id_, owner, RDMA_PS_TCP) != 0) {
         throw_errno("rdma_create_id");
     }
@@ -119,6 +121,8 @@ CmId::CmId(CmChannel &channel, void *owner) : generation_(Fd::fork_generation())
 CmId &CmId::operator=(CmId &&other) noexcept {
     reset();
     id_ = std::exchange(other.id_, nullptr);
+    event_set_ = other.event_set_;
+    call_ = std::move(other.call_);
     generation_ = other.generation_;
     timeout_ms_ = other.timeout_ms_;
     established_ = other.established_;
@@ -134,9 +138,11 @@ void CmId::reset() noexcept {
     // In a forked child the id is the parent's, and its channel's number may be another file's.
     if (rdma_cm_id *id = std::exchange(id_, nullptr);
         id != nullptr && generation_ == Fd::fork_generation()) {
+        call_.reset();
         await_carrier_change(*id);
         rdma_destroy_id(id);
     }
+    std::ignore = call_.release(); // Its thread stayed with the parent.
 }
 
 void CmId::move_to(CmChannel &channel) {
@@ -283,9 +289,10 @@ void CmId::connect(const CmTerms &terms) {
     asked.private_data = data.data();
     asked.private_data_len = static_cast<std::uint8_t>(data.size());
     await_carrier_change(*id_);
-    if (rdma_connect(id_, &asked) != 0) {
-        fail(WEFT_ERR_UNREACHABLE, "connecting",
-             errno == ECONNREFUSED ? "nothing listens there" : cm_status_text(errno));
+    if (is_iwarp()) {
+        call_ = std::make_unique<CmCall>(*id_, asked, event_set_);
+    } else if (rdma_connect(id_, &asked) != 0) {
+        fail(WEFT_ERR_UNREACHABLE, "connecting", cm_status_text(errno));
     }
 }
 
@@ -326,7 +333,7 @@ void CmId::fail_to_connect(const CmEvent &event) const {
              "no answer in time; the far end must make progress, and the network must carry RDMA");
     }
     std::string why = "it failed with status " + std::to_string(event.status);
-    if (rejected && event.status == rejected_service_id) {
+    if (rejected ? event.status == rejected_service_id : event.status == -ECONNREFUSED) {
         why = "nothing listens there";
     } else if (event.status == -ECONNRESET) {
         why = "what listens there hung up, and may not speak iWARP";
@@ -341,6 +348,9 @@ void CmId::fail_to_connect(const CmEvent &event) const {
 }
 
 CmStep CmId::advance(const CmEvent &event) {
+    if (event.type != RDMA_CM_EVENT_ADDR_CHANGE) {
+        call_.reset(); // Its outcome is here, so this does not wait.
+    }
     const auto unresolved = [&](const char *step, const char *remedy) {
         fail(WEFT_ERR_UNREACHABLE, step,
              event.status == -ENODEV ? no_cm_device
@@ -389,7 +399,8 @@ CmStep CmId::advance(const CmEvent &event) {
 }
 
 CmChannel::CmChannel(const weft_host_t *host, const char *transport)
-    : host_(host), transport_(transport) {
+    : host_(host), transport_(transport),
+      set_(Fd::open("epoll_create", [] { return epoll_create1(EPOLL_CLOEXEC); })) {
     const auto lock = hold_forks();
     fd_ = Fd::try_open([this] {
         channel_ = rdma_create_event_channel();
@@ -405,6 +416,13 @@ CmChannel::CmChannel(const weft_host_t *host, const char *transport)
                         " (load the module rdma_ucm, and give a container that file)");
     }
     fcntl(fd_.get(), F_SETFL, O_NONBLOCK);
+    if (epoll_event event{EPOLLIN, {}};
+        epoll_ctl(set_.get(), EPOLL_CTL_ADD, fd_.get(), &event) != 0) {
+        const int code = errno;
+        channel_->fd = -1;
+        rdma_destroy_event_channel(channel_);
+        throw_errno("epoll_ctl", code);
+    }
 }
 
 CmChannel::~CmChannel() {
@@ -416,7 +434,7 @@ std::optional<CmEvent> CmChannel::next() {
     const auto lock = hold_forks(); // librdmacm opens devices under a lock of its own.
     rdma_cm_event *raw = nullptr;
     if (!fd_ || rdma_get_cm_event(channel_, &raw) != 0) {
-        return std::nullopt;
+        return next_failed_call();
     }
     const int library_code = errno;
     // A request's id is destroyed, if at all, only after the event has been acknowledged.
@@ -436,14 +454,29 @@ std::optional<CmEvent> CmChannel::next() {
         data.take(event.request && event.request.local().sa_family == AF_IB ? empty_ip_header : 0);
         event.private_data.assign(data.rest().begin(), data.rest().end());
     }
+    log(event, *raw->id);
+    return event;
+}
+
+std::optional<CmEvent> CmChannel::next_failed_call() const {
+    epoll_event ready{};
+    if (!set_ || epoll_wait(set_.get(), &ready, 1, 0) != 1 || ready.data.ptr == nullptr) {
+        return std::nullopt;
+    }
+    CmCall &call = *static_cast<CmCall *>(ready.data.ptr);
+    CmEvent event{RDMA_CM_EVENT_CONNECT_ERROR, -call.take_error(), call.id().context, {}, {}};
+    log(event, call.id());
+    return event;
+}
+
+void CmChannel::log(const CmEvent &event, const rdma_cm_id &id) const {
     if (host_ != nullptr && host_->log_level >= WEFT_LOG_DEBUG) {
-        const rdma_addr &ends = raw->id->route.addr;
+        const rdma_addr &ends = id.route.addr;
         log_to(*host_, WEFT_LOG_DEBUG,
                std::string(transport_) + ": " + rdma_event_str(event.type) + ", status " +
                    std::to_string(event.status) + ", local " + describe_cm_address(ends.src_addr) +
                    ", remote " + describe_cm_address(ends.dst_addr));
     }
-    return event;
 }
 
 } // namespace weft::verbs

@@ -11,6 +11,7 @@
 // an id's own context: it only says which device is meant.
 #pragma once
 
+#include "plugins/verbs/cm_call.hpp"
 #include "support/bytes.hpp"
 #include "support/fd.hpp"
 
@@ -142,6 +143,8 @@ private:
     [[nodiscard]] rdma_conn_param parameters(const CmTerms &terms) const;
 
     rdma_cm_id *id_ = nullptr;
+    int event_set_ = -1;           ///< Of the channel that it was made on.
+    std::unique_ptr<CmCall> call_; ///< On iWARP, from connect() until its outcome.
     unsigned generation_ = 0;
     int timeout_ms_ = 0;
     bool established_ = false;
@@ -173,7 +176,7 @@ public:
     ~CmChannel();
 
     /// Readable while next() has an event.
-    [[nodiscard]] int fd() const { return fd_.get(); }
+    [[nodiscard]] int fd() const { return set_.get(); }
     /// Null ends the logging.
     void set_host(const weft_host_t *host) { host_ = host; }
     /// A duplicate of fd(), for an EventSource to own.
@@ -187,10 +190,14 @@ public:
 private:
     friend class CmId;
 
+    [[nodiscard]] std::optional<CmEvent> next_failed_call() const;
+    void log(const CmEvent &event, const rdma_cm_id &id) const;
+
     const weft_host_t *host_;
     const char *transport_;
     rdma_event_channel *channel_ = nullptr;
     Fd fd_;
+    Fd set_; ///< An epoll set of `fd_` and of the CmCalls.
 };
 
 } // namespace weft::verbs
