@@ -5,7 +5,7 @@ set -uo pipefail
 # shellcheck source=contrib/common.sh
 . "$(dirname "$0")/common.sh"
 
-default_stages=(format shell python release mpi install packages bench asan tsan rdma portability tidy)
+default_stages=(format shell python release mpi packages bench asan tsan rdma install portability tidy)
 full_stages=(dist)
 passed=0 failed=0 skipped=0
 
