@@ -5,8 +5,8 @@ set -uo pipefail
 # shellcheck source=contrib/common.sh
 . "$(dirname "$0")/common.sh"
 
-default_stages=(format shell python release mpi packages bench asan tsan rdma install portability tidy)
-full_stages=(dist)
+default_stages=(format shell python release mpi packages bench asan tsan rdma install tidy)
+full_stages=(dist portability)
 passed=0 failed=0 skipped=0
 
 usage() {
