@@ -7,7 +7,7 @@ skip_if_static
 
 MAKEFLAGS='' expect 0 make -C "$build" install-exec install-data DESTDIR="$scratch/staged"
 mv staged 'moved here'
-info=$(find "$PWD/moved here" -name weft-info)
+info=$(find "$PWD/moved here" -path '*/bin/weft-info')
 plugins=$(dirname "$(find "$PWD/moved here" -name libweft.so)")/weft
 mkdir -p "$plugins"
 # A build for /usr has no run path.
