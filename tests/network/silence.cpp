@@ -74,7 +74,11 @@ TEST_BOTH_WAYS(silence_ends_a_handshake) {
 
 TEST_BOTH_WAYS(keepalive_leaves_a_slow_handshake_alone) {
     const Network network;
-    Host client(network.near, {ample("KEEPALIVE_TIMEOUT", 200)});
+    Settings settings{ample("KEEPALIVE_TIMEOUT", 200)};
+    if (transport() == "ud") {
+        settings.emplace_back("UD_ANSWER_TIMEOUT=60s"); // Its dial has a deadline of its own.
+    }
+    Host client(network.near, settings);
     Server server(network, via);
     network.break_all(Fault::blackhole);
     const Endpoint &endpoint = client.dial(via, server.contact);
@@ -126,6 +130,9 @@ struct StoppedServer {
 };
 
 TEST_BOTH_WAYS(a_stopped_peer_is_not_dead_although_our_socket_is_full) {
+    if (transport() == "ud") {
+        skip("a thread answers for ud, and SIGSTOP stops that too");
+    }
     const Network network;
     StoppedServer stopped(network, via);
     // The kernel's probes of a closed window grow ever further apart.
