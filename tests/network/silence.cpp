@@ -74,6 +74,7 @@ TEST_BOTH_WAYS(silence_ends_a_handshake) {
 
 TEST_BOTH_WAYS(keepalive_leaves_a_slow_handshake_alone) {
     const Network network;
+    Connection(network, via).close_in_order(); // An unanswered ARP would end the dial.
     Settings settings{ample("KEEPALIVE_TIMEOUT", 200)};
     if (transport() == "ud") {
         settings.emplace_back("UD_ANSWER_TIMEOUT=60s"); // Its dial has a deadline of its own.
