@@ -62,24 +62,25 @@ TEST_ONCE(a_wait_for_a_request_includes_its_callback) {
     CHECK(called);
 }
 
+// These two have no endpoint, as its timers could end a sleep too.
 TEST(a_wake_up_before_the_sleep_ends_that_sleep_only) {
-    Pair pair;
-    const OwnedQueue queue = make_queue(pair.a);
+    const Node node;
+    const OwnedQueue queue = make_queue(node);
     settle();
-    weft_worker_wake(pair.a);
+    weft_worker_wake(node);
     CHECK_EQ(weft_queue_wait(queue.get(), milliseconds), WEFT_ERR_TIMED_OUT);
-    CHECK_OK(weft_worker_wait(pair.a, patience));
-    CHECK_EQ(weft_worker_wait(pair.a, milliseconds), WEFT_ERR_TIMED_OUT);
+    CHECK_OK(weft_worker_wait(node, patience));
+    CHECK_EQ(weft_worker_wait(node, milliseconds), WEFT_ERR_TIMED_OUT);
 
     weft_queue_wake(queue.get());
-    CHECK_EQ(weft_worker_wait(pair.a, milliseconds), WEFT_ERR_TIMED_OUT);
+    CHECK_EQ(weft_worker_wait(node, milliseconds), WEFT_ERR_TIMED_OUT);
     CHECK_OK(weft_queue_wait(queue.get(), patience));
     CHECK_EQ(weft_queue_wait(queue.get(), milliseconds), WEFT_ERR_TIMED_OUT);
 }
 
 TEST(a_wake_up_refuses_one_arm_or_ends_the_sleep_after_it) {
-    Pair pair;
-    const OwnedQueue queue = make_queue(pair.a);
+    const Node node;
+    const OwnedQueue queue = make_queue(node);
     const auto check_on = [](auto *object, auto wake, auto arm_it) {
         const Epoll epoll(object);
         settle();
@@ -93,7 +94,7 @@ TEST(a_wake_up_refuses_one_arm_or_ends_the_sleep_after_it) {
         progress_until([&] { return arm_it(object) == WEFT_OK; });
         CHECK(!epoll.readable());
     };
-    check_on(static_cast<weft_worker_t *>(pair.a), weft_worker_wake, weft_worker_arm);
+    check_on(static_cast<weft_worker_t *>(node), weft_worker_wake, weft_worker_arm);
     check_on(queue.get(), weft_queue_wake, weft_queue_arm);
 }
 
