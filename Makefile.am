@@ -83,11 +83,13 @@ NO_ASLR = $$(setarch -R true 2>/dev/null && echo setarch -R)
 slow_tests = tests/network/outages tests/plugins/transports tests/tools/%_failures.sh \
 	tests/rdma/dc.sh
 
-.PHONY: check-quick check-threaded
+.PHONY: check-quick check-threaded threaded-tests
 check-quick:
 	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(filter-out $(slow_tests),$(TESTS))'
 
-check-threaded: $(plugin_LTLIBRARIES) $(check_LTLIBRARIES) $(threaded_tests)
+threaded-tests: $(plugin_LTLIBRARIES) $(check_LTLIBRARIES) $(threaded_tests)
+
+check-threaded: threaded-tests
 	$(NO_ASLR) $(MAKE) $(AM_MAKEFLAGS) check-TESTS TESTS='$(threaded_tests)' check_PROGRAMS=
 
 # Plugins are opened by their .so files.

@@ -33,9 +33,12 @@ start_ahead() {
     ahead_pids[$1]=$!
 }
 
-# The rest of this process gets only the CPU time that the tests leave, as they mostly wait.
+# stand_back [STAGE]: from the end of that stage's work ahead, this process gets only the CPU time that
+# the tests leave, as they mostly wait.
 stand_back() {
+    local earlier=${ahead_pids[${1-none}]-}
     chrt --idle --pid 0 $BASHPID 2>/dev/null
+    [ -z "$earlier" ] || tail --pid="$earlier" --follow /dev/null
 }
 
 # await_ahead STAGE
@@ -134,7 +137,7 @@ tidy_units() {
 
 ahead_tidy() {
     local status=0 mpi
-    stand_back
+    stand_back tsan
     read -ra mpi < <(pkg-config --cflags ompi-c | sed 's/-I/-isystem /g')
     files '*.c' | tidy -std=gnu11 -D_GNU_SOURCE= "${mpi[@]}" || status=1
     tidy_units | tidy -std=c++20 && return $status
@@ -187,8 +190,13 @@ stage_asan() {
         WEFT_TEST_FULL='' UBSAN_OPTIONS=print_stacktrace=1 run_tests asan "$target"
 }
 
+ahead_tsan() {
+    stand_back asan
+    sanitized tsan thread && build tsan threaded-tests
+}
+
 stage_tsan() {
-    sanitized tsan thread && WEFT_TEST_FULL='' run_tests tsan check-threaded
+    await_ahead tsan && WEFT_TEST_FULL='' run_tests tsan check-threaded
 }
 
 # If this machine cannot run the guest, the stage says why. This holds apt's lock, so it must not

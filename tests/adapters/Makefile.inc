@@ -6,7 +6,8 @@ mpi_adapters = $(openmpicomponent_LTLIBRARIES) $(libfabric_LTLIBRARIES)
 mpich_prefix = $(abs_top_builddir)/tests/adapters/mpich
 
 .PHONY: check-mpi mpi-packages mpich-threads clean-mpi
-check-mpi: tests/adapters/programs.sh $(if $(libfabric_LTLIBRARIES),mpich-threads)
+check-mpi: tests/adapters/programs.sh \
+	$(and $(libfabric_LTLIBRARIES),$(WEFT_TEST_FULL)$(CASES),mpich-threads)
 	@$(AM_TESTS_ENVIRONMENT) $(srcdir)/tests/adapters/programs.sh $(CASES) || test $$? = 77
 
 tests/adapters/programs.sh: | $(call to_run,mpi-packages $(lib_LTLIBRARIES) $(plugin_LTLIBRARIES) $(mpi_adapters) \

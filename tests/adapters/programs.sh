@@ -135,7 +135,7 @@ chosen_cases() {
     elif [[ ${WEFT_TEST_FULL-} == 1 ]]; then
         all_cases
     else
-        all_cases | grep -E '/(netpipe|threaded_rma)$|^btl/shm/hpcc|^ofi/tcp/hpcc|shm/pingpong_tagged'
+        all_cases | grep -E '/netpipe$|^btl/.*threaded|^btl/shm/hpcc|^ofi/tcp/hpcc|shm/pingpong_tagged'
     fi
 }
 
