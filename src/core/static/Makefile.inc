@@ -13,7 +13,7 @@ src_core_static_libparts_la_CPPFLAGS = $(AM_CPPFLAGS) -DWEFT_STATIC -UWEFT_HAVE_
 	$(RDMA_STATIC_CPPFLAGS)
 if ARCHIVE_VERBS
 archive_helpers = src/plugins/libverbs.la
-src_core_static_libparts_la_SOURCES += src/core/static/rdma_providers.c
+src_core_static_libparts_la_SOURCES += src/plugins/verbs/static_providers.c
 endif
 if LOADABLE_PLUGINS
 src_core_static_libparts_la_SOURCES += $(core_variants)
