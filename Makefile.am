@@ -39,7 +39,7 @@ include src/core/Makefile.inc
 include src/memhooks/Makefile.inc
 include src/adapters/libfabric/Makefile.inc
 include src/adapters/openmpi/Makefile.inc
-include src/core/static/Makefile.inc
+include src/archive/Makefile.inc
 include cmake/Makefile.inc
 include src/tools/info/Makefile.inc
 include src/tools/perf/Makefile.inc

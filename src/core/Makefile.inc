@@ -198,9 +198,8 @@ lib_LTLIBRARIES += libweft.la
 libweft_la_SOURCES += $(core_shared_only)
 libweft_la_LDFLAGS = -version-info 0:0:0 -Wl,--version-script=src/core/libweft.map
 else
-# Only for the programs in this tree; src/core/static makes what is installed.
+# Only for the programs in this tree; src/archive makes what is installed.
 noinst_LTLIBRARIES += libweft.la
-libweft_la_LIBADD += src/core/static/libparts.la $(ARCHIVE_LIBS)
 endif
 EXTRA_libweft_la_DEPENDENCIES = src/core/libweft.map
 EXTRA_DIST += src/core/plugin.map
