@@ -6,14 +6,17 @@
 
 # The script's argument names a directory that already has release/ and debug/.
 given=${1-}
-packages=$(realpath "${given:-$scratch/packages}")
+packages=$(realpath -m "${given:-$source/build/packages/$(basename "$0" .sh)}")
 root=$scratch/root
 root_sh=$source/tests/packaging/root.sh
 
-# builds SCRIPT
+# builds SCRIPT: the optimizer is not under test. Both formats get the same flags, so that ccache
+# compiles each flavour once.
 builds() {
     if [ -z "$given" ]; then
-        "$source/contrib/$1" --output "$packages/release"
+        rm -rf "$packages"
+        export PATH=/usr/lib/ccache:$PATH DEB_CFLAGS_APPEND=-g1 DEB_CXXFLAGS_APPEND=-g1
+        DEB_BUILD_OPTIONS=noopt "$source/contrib/$1" --output "$packages/release"
         "$source/contrib/$1" --debug --output "$packages/debug"
     fi
     ls "$packages"/{release,debug}/weft-common*

@@ -25,7 +25,7 @@ skip() {
 # try NAME [ARGUMENT...]: runs the function as a case, in which any failing command fails it.
 # Never call this in a condition: the shell would then ignore those failures.
 try() {
-    local script=${0##*/} name status
+    local script=${0##*/} start=$SECONDS name status
     name="packaging/${script%.sh}/$*"
     echo "[ RUN      ] $name"
     rm -f "$scratch/failed"
@@ -39,7 +39,7 @@ try() {
     # The shell overlooks a failure in the substitution of an argument.
     [[ $status != 0 || ! -e $scratch/failed ]] || status=1
     case $status in
-    0) echo "[       OK ] $name" ;;
+    0) echo "[       OK ] $name ($((SECONDS - start)) s)" ;;
     77) tail -n 1 "$scratch/case.log" && echo "[  SKIPPED ] 1 test(s): $name" ;;
     *) tail -n 60 "$scratch/case.log" && echo "[  FAILED  ] $name" && failures=$((failures + 1)) ;;
     esac

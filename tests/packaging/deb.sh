@@ -31,7 +31,8 @@ unpack() {
 lintian_accepts() {
     # Only an upload to Debian itself has a bug to close.
     lintian --allow-root --fail-on error,warning --suppress-tags initial-upload-closes-no-bugs \
-        "$packages/$1"/*.changes
+        --display-info "$packages/$1"/*.changes | tee "$scratch/lintian"
+    refuses grep unused-override "$scratch/lintian"
 }
 
 # publish: adds what is in the repository's directory to the root's view of it.
@@ -108,7 +109,7 @@ reissue() {
         rm -rf "$scratch/reissued"
         dpkg-deb --raw-extract "$deb" "$scratch/reissued"
         version=$(dpkg-deb --field "$deb" Version)
-        sed -i "/^Static-Built-Using/!s/$version/&$1/g" "$scratch/reissued/DEBIAN/control"
+        sed -i "s/$version/&$1/g" "$scratch/reissued/DEBIAN/control"
         if [[ $# = 2 && -e $scratch/reissued/etc/weft.conf ]]; then
             echo "$2" >>"$scratch/reissued/etc/weft.conf"
         fi

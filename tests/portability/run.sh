@@ -11,8 +11,9 @@ short=(arm64_clang)
 full=(arm64_clang clang debian13 arm64 oldest)
 
 usage() {
-    echo "usage: $0 [PLATFORM...]"
+    echo "usage: $0 [--prepare] [PLATFORM...]"
     echo "Platforms: ${full[*]}. The default is ${short[*]}, or all if WEFT_TEST_FULL=1."
+    echo "--prepare only builds. A later run compiles only what has changed."
 }
 
 # report RESULT NAME [REASON]
@@ -32,8 +33,9 @@ skip() {
 
 # attempt NAME COMMAND...: one case, whose output shows only if it fails.
 attempt() {
+    local start=$SECONDS
     if "${@:2}" >"$work/$1.log" 2>&1; then
-        report PASS "$1"
+        report PASS "$1 ($((SECONDS - start)) s)"
     else
         grep -Ev '^  (CC|CXX|GEN|AR)' "$work/$1.log" | tail -n 150
         report FAIL "$1"
@@ -78,6 +80,7 @@ check() {
     mkdir -p "$build" && cd "$build" || return
     attempt configures step configure "$(realpath --relative-to=. "$source")" "${@:3}" &&
         attempt builds step build "$1" && attempt "$2" "$2" || return
+    [ "$goal" = test ] || return 0
     step test "$1" >"$work/tests.log" 2>&1 || status=1
     while IFS= read -r result; do
         report_program "$result"
@@ -86,15 +89,36 @@ check() {
     return "$status"
 }
 
+# run_platform PLATFORM GOAL: the goal is `build` or `test`.
 run_platform() (
     export PLATFORM=$1 CCACHE_DIR=${CCACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/weft/ccache}
     unset WEFT_TEST_FULL CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS
-    work=$source/build/portability/$1 enter=()
+    work=$source/build/portability/$1 goal=$2 enter=()
     build=$work/build
     mkdir -p "$work" "$CCACHE_DIR"
     "platform_$1"
 )
 
+declare -A builders
+# build_ahead PLATFORM...: one after the other, on the CPU time that the tests leave. What fails here
+# fails again in its platform's turn, and is reported then.
+build_ahead() {
+    local platform earlier=
+    for platform; do
+        {
+            chrt --idle --pid 0 $BASHPID
+            [ -z "$earlier" ] || tail --pid="$earlier" --follow /dev/null
+            run_platform "$platform" build
+        } >/dev/null 2>&1 &
+        builders[$platform]=$! earlier=$!
+    done
+}
+
+goal='test'
+if [ "${1-}" = --prepare ]; then
+    goal=build
+    shift
+fi
 platforms=("$@")
 if [ $# = 0 ]; then
     platforms=("${short[@]}")
@@ -107,9 +131,11 @@ for platform in "${platforms[@]}"; do
     fi
 done
 
+[[ $goal = build || ${#platforms[@]} = 1 ]] || build_ahead "${platforms[@]}"
 outcome=77
 for platform in "${platforms[@]}"; do
-    run_platform "$platform"
+    [ -z "${builders[$platform]-}" ] || wait "${builders[$platform]}"
+    run_platform "$platform" "$goal"
     case $? in
     0) ((outcome == 1)) || outcome=0 ;;
     77) ;;
