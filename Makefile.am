@@ -9,7 +9,6 @@ AM_CFLAGS = -std=gnu11 -D_GNU_SOURCE= $(WEFT_FLAGS)
 AM_CXXFLAGS = -std=c++20 -fvisibility-inlines-hidden $(WEFT_FLAGS)
 
 plugindir = $(libdir)/weft
-weftincludedir = $(includedir)/weft
 
 bin_PROGRAMS =
 noinst_PROGRAMS =
@@ -18,8 +17,6 @@ lib_LTLIBRARIES =
 plugin_LTLIBRARIES =
 noinst_LTLIBRARIES =
 check_LTLIBRARIES =
-weftinclude_HEADERS = include/weft/weft.h include/weft/plugin.h include/weft/domain.h
-weftinclude_HEADERS += include/weft/memory.h
 noinst_HEADERS =
 dist_check_SCRIPTS =
 pkgconfig_DATA = weft.pc
@@ -34,6 +31,7 @@ threaded_tests =
 # Wraps what a script needs in order to run, which `make dist` must not build in order to copy it.
 to_run = $(if $(filter distdir%,$(MAKECMDGOALS)),,$(1))
 
+include include/Makefile.inc
 include src/plugins/Makefile.inc
 include src/core/Makefile.inc
 include src/memhooks/Makefile.inc
@@ -55,6 +53,7 @@ include tests/memhooks/Makefile.inc
 include tests/plugins/Makefile.inc
 include tests/tools/Makefile.inc
 include tests/examples/Makefile.inc
+include tests/docs/Makefile.inc
 include tests/cxx/Makefile.inc
 include tests/contract/messages.inc
 include tests/contract/operations.inc

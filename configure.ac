@@ -2,7 +2,8 @@ dnl SPDX-License-Identifier: BSD-3-Clause
 dnl Finds the compilers and libraries, and chooses the flavour and the plugins.
 AC_PREREQ([2.69])
 m4_define([weft_version], m4_esyscmd_s(
-    [sed -n 's/^#define WEFT_VERSION_[A-Z]* //p' include/weft/weft.h | paste -sd.]))
+    [sed -n 's/^#define WEFT_VERSION_[A-Z]* \([0-9]*\).*/\1/p' include/weft/api/version.h |
+        paste -sd.]))
 AC_INIT([Weft], [weft_version], [], [weft])
 AC_CONFIG_SRCDIR([include/weft/weft.h])
 AC_CONFIG_AUX_DIR([build-aux])

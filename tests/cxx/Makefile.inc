@@ -1,12 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# The C++ API: its headers, its example and its tests.
-
-weftinclude_HEADERS += \
-	include/weft/address.hpp include/weft/base.hpp include/weft/buffer.hpp \
-	include/weft/context.hpp include/weft/endpoint.hpp include/weft/handler.hpp \
-	include/weft/listener.hpp include/weft/message.hpp \
-	include/weft/operation.hpp include/weft/queue.hpp include/weft/request.hpp \
-	include/weft/result.hpp include/weft/weft.hpp include/weft/worker.hpp
+# The C++ API: its example and its tests.
 
 noinst_PROGRAMS += examples/09-coroutines
 examples_09_coroutines_SOURCES = examples/09-coroutines.cpp

@@ -34,7 +34,7 @@ links_static_with_pkg_config() {
 }
 
 the_archive_exports_only_the_api() {
-    cat "$prefix"/include/weft/{weft,memory}.h | tr -d '\n' | grep -Eo 'WEFT_API [^(;#]*\(' |
+    cat "$prefix"/include/weft/{api/*,memory}.h | tr -d '\n' | grep -Eo 'WEFT_API [^(;#]*\(' |
         grep -Eo 'weft_\w+\($' | tr -d '(' | sort >declared
     has declared '^weft_context_create$'
     nm --extern-only --defined-only "$prefix/lib/libweft.a" | awk 'NF == 3 { print $3 }' | sort |

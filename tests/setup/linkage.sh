@@ -14,8 +14,8 @@ needs() {
 }
 
 library=$build/.libs/libweft.so
-cat "${abs_top_srcdir:?}"/include/weft/{weft,memory}.h | tr -d '\n' | grep -Eo 'WEFT_API [^(;#]*\(' |
-    grep -Eo 'weft_\w+\($' | tr -d '(' | sort >declared
+cat "${abs_top_srcdir:?}"/include/weft/{api/*,memory}.h | tr -d '\n' |
+    grep -Eo 'WEFT_API [^(;#]*\(' | grep -Eo 'weft_\w+\($' | tr -d '(' | sort >declared
 has declared '^weft_context_create$'
 exports "$library" | diff declared - || fail "the exports differ from weft.h and memory.h"
 

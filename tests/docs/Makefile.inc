@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Tests of the manual against an installed Weft, so they are no part of `make check`.
+EXTRA_DIST += tests/docs/headers.sh
