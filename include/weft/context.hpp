@@ -6,6 +6,7 @@
 #include <weft/buffer.hpp>
 #include <weft/handler.hpp>
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -27,21 +28,33 @@ struct ContextOptions {
     std::uint64_t flags = 0;
     std::vector<std::string> settings{};
     LogHandler on_log{};
+    std::vector<std::string> defaults{};
 };
+
+namespace detail {
+
+/// Points into `strings`, and ends with a null.
+inline std::vector<const char *> c_strings(const std::vector<std::string> &strings) {
+    std::vector<const char *> pointers;
+    pointers.reserve(strings.size() + 1);
+    for (const std::string &string : strings) {
+        pointers.push_back(string.c_str());
+    }
+    pointers.push_back(nullptr);
+    return pointers;
+}
+
+} // namespace detail
 
 class Context : public detail::Owner<detail::Ref<weft_context_t>, weft_context_destroy> {
 public:
     explicit Context(ContextOptions options = {}) {
-        std::vector<const char *> settings;
-        settings.reserve(options.settings.size() + 1);
-        for (const std::string &setting : options.settings) {
-            settings.push_back(setting.c_str());
-        }
-        settings.push_back(nullptr);
-
+        const std::vector<const char *> settings = detail::c_strings(options.settings);
+        const std::vector<const char *> defaults = detail::c_strings(options.defaults);
         auto params = detail::sized<weft_context_params_t>();
         params.flags = options.flags;
         params.settings = settings.data();
+        params.defaults = defaults.data();
         if (options.on_log) {
             params.log_handler = [](void *user_data, weft_log_level_t level, const char *line) {
                 LogHandler::call_shared(user_data, level, line);
@@ -67,6 +80,9 @@ struct RegionOptions {
     std::uint64_t access = 0;
     weft_memory_type_t memory_type = WEFT_MEMORY_HOST;
     weft_persistence_t persistence = WEFT_PERSISTENCE_NONE;
+    std::uint64_t flags = 0; ///< `WEFT_REGION_*`. `NUMBERED` is implied.
+    std::string atomic_device{};
+    std::optional<std::uint64_t> number{};
 };
 
 class Region : public detail::Owner<detail::Ref<weft_region_t>, weft_region_destroy> {
@@ -107,8 +123,15 @@ public:
 
 private:
     static weft_region_params_t convert(const RegionOptions &options) {
-        return {sizeof(weft_region_params_t), options.access, options.memory_type,
-                options.persistence};
+        auto params = detail::sized<weft_region_params_t>();
+        params.access = options.access;
+        params.memory_type = options.memory_type;
+        params.persistence = options.persistence;
+        params.flags = options.flags | (options.number ? WEFT_REGION_NUMBERED : 0);
+        params.atomic_device =
+            options.atomic_device.empty() ? nullptr : options.atomic_device.c_str();
+        params.number = options.number.value_or(0);
+        return params;
     }
 };
 
@@ -124,6 +147,13 @@ public:
     Key(const Context &context, Bytes packed) {
         exchange(detail::output<weft_key_t *>(weft_key_unpack, context.handle(), packed.data(),
                                               packed.size()));
+    }
+
+    /// See weft_key_from_number().
+    [[nodiscard]] static Key from_number(const Context &context, std::uint64_t number) {
+        Key key;
+        key.exchange(detail::output<weft_key_t *>(weft_key_from_number, context.handle(), number));
+        return key;
     }
 
     [[nodiscard]] Remote at(std::uint64_t offset) const noexcept { return {handle(), offset}; }

@@ -6,6 +6,8 @@
 #include <weft/address.hpp>
 #include <weft/operation.hpp>
 
+#include <cstring>
+
 namespace weft::inline v1 {
 
 /// Selects the messages whose tag equals `tag` in the bits of `mask`.
@@ -19,9 +21,9 @@ struct Match {
 
 inline constexpr Match any_tag(0, 0);
 
-/// What an atomic operation works on.
+/// What an atomic operation works on: an integer, a `float` or a `double`.
 template <class T>
-concept Word = std::integral<T> &&(sizeof(T) == 4 || sizeof(T) == 8);
+concept Word = std::is_arithmetic_v<T> && !std::same_as<T, bool> && sizeof(T) <= 8;
 
 /// An endpoint that something else owns. Each operation is that of the C API, and returns a Request
 /// or, if it is Detached, a Result.
@@ -150,8 +152,11 @@ private:
         auto atomic = detail::sized<weft_atomic_t>();
         atomic.opcode = opcode;
         atomic.width = sizeof(T);
-        atomic.operand = static_cast<std::make_unsigned_t<T>>(operand);
-        atomic.compare = static_cast<std::make_unsigned_t<T>>(compare);
+        atomic.type = std::is_floating_point_v<T> ? WEFT_ATOMIC_FLOAT
+                      : std::is_signed_v<T>       ? WEFT_ATOMIC_SIGNED
+                                                  : WEFT_ATOMIC_UNSIGNED;
+        std::memcpy(&atomic.operand, &operand, sizeof(T));
+        std::memcpy(&atomic.compare, &compare, sizeof(T));
         atomic.fetched = fetched;
         return post_quickly(how, Sink(fetched, sizeof(T)), 0, weft_rma_atomic, &atomic, word.key,
                             word.offset);

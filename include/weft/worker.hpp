@@ -6,6 +6,7 @@
 #include <weft/listener.hpp>
 #include <weft/message.hpp>
 
+#include <array>
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -14,6 +15,13 @@ namespace weft::inline v1 {
 
 using PeerHandler = Handler<EndpointRef>;
 using ActiveMessageHandler = Handler<ActiveMessageRef>;
+
+using ShortAddress = std::array<std::byte, WEFT_SHORT_ADDRESS_LENGTH>;
+
+/// The Worker::id() in an address of either form.
+[[nodiscard]] inline std::uint64_t address_id(Bytes address) {
+    return detail::output<std::uint64_t>(weft_address_id, address.data(), address.size());
+}
 
 /// See ::weft_worker_params_t. An empty list narrows nothing.
 struct WorkerOptions {
@@ -66,6 +74,13 @@ public:
 
     /// What a peer passes to connect(); it lives as long as the worker.
     [[nodiscard]] Bytes address() const { return detail::bytes(weft_worker_address, handle()); }
+
+    /// See weft_worker_short_address().
+    [[nodiscard]] ShortAddress short_address() const {
+        ShortAddress address{};
+        detail::check(weft_worker_short_address(handle(), address.data()));
+        return address;
+    }
 
     [[nodiscard]] Endpoint connect(Bytes address, EndpointOptions options = {}) const {
         return {options, [&](const weft_endpoint_params_t *params, weft_endpoint_t **made) {

@@ -38,6 +38,14 @@ TEST_ONCE(set_up_throws_an_error_that_explains) {
     CHECK_THROWS(WEFT_ERR_INVALID, (void)Worker().address());
 }
 
+TEST_ONCE(a_context_takes_defaults) {
+    const Context context({.defaults = {"MAX_RAILS=3"}});
+    CHECK(std::ranges::any_of(context.settings(), [](const weft_setting_info_t &setting) {
+        return setting.name == std::string_view("WEFT_MAX_RAILS") &&
+               setting.value == std::string_view("3");
+    }));
+}
+
 TEST_ONCE(a_context_describes_itself) {
     const Context context({.settings = {"LOG_LEVEL=error"}});
     CHECK_EQ(version(), weft_version());
@@ -238,6 +246,47 @@ TEST(an_atomic_takes_its_width_from_its_type) {
     peers.succeed(peers.ab.atomic<std::int64_t>(WEFT_ATOMIC_OR, -1, key.at(8)));
     peers.succeed(peers.a.flush());
     CHECK(words == std::array{3, 7, -1, -1});
+}
+
+TEST(an_atomic_takes_its_arithmetic_from_its_type) {
+    Peers peers;
+    struct {
+        double real = 1.5;
+        std::int32_t with_sign = 5;
+        std::uint16_t without_sign = 5;
+        std::int8_t narrow = -7;
+    } words;
+    const Region target(peers.context, object(words), {.access = WEFT_ACCESS_ATOMIC});
+    const Key key(peers.context, target.key());
+
+    double old = 0;
+    peers.succeed(peers.ab.fetch_atomic(WEFT_ATOMIC_ADD, 0.25, old, key.at(0)));
+    peers.succeed(peers.ab.atomic<std::int32_t>(WEFT_ATOMIC_MIN, -1, key.at(8)));
+    peers.succeed(peers.ab.atomic<std::uint16_t>(WEFT_ATOMIC_MAX, UINT16_MAX, key.at(12)));
+    peers.succeed(peers.ab.atomic<std::int8_t>(WEFT_ATOMIC_MAX, 3, key.at(14)));
+    peers.succeed(peers.a.flush());
+    CHECK(old == 1.5 && words.real == 1.75);
+    CHECK_EQ(words.with_sign, -1);
+    CHECK(words.without_sign == UINT16_MAX && words.narrow == 3);
+}
+
+TEST(a_region_takes_a_number_and_an_atomic_device) {
+    Peers peers;
+    int word = 9;
+    const Region target(peers.context, object(word), {.access = WEFT_ACCESS_READ, .number = 0});
+    int got = 0;
+    peers.succeed(peers.ab.get(object(got), Key::from_number(peers.context, 0).at(0)));
+    CHECK_EQ(got, 9);
+    CHECK_THROWS(WEFT_ERR_UNSUPPORTED,
+                 Region(peers.context, object(word), {.atomic_device = "none"}));
+}
+
+TEST_ON("tcp", a_short_address_names_and_reaches_its_worker) {
+    Peers peers;
+    const ShortAddress address = peers.b.short_address();
+    CHECK_EQ(address_id(address), peers.b.id());
+    const Endpoint endpoint = peers.a.connect(address);
+    peers.until([&] { return Peers::is_open(endpoint); });
 }
 
 TEST_ON("shm", an_allocated_region_is_mapped) {
