@@ -53,3 +53,8 @@ noinst_PROGRAMS += examples/10-client-server
 examples_10_client_server_SOURCES = examples/10-client-server.c
 examples_10_client_server_LDADD = libweft.la
 examples_10_client_server_LDFLAGS = -no-install
+
+# tests/docs builds these against an installed Weft, as their readers would.
+EXTRA_DIST += \
+	examples/kv/client.c examples/kv/client.cpp examples/kv/protocol.h examples/kv/server.c \
+	examples/kv/server.cpp examples/plugin/seqpacket.c

@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A key-value server that runs until it is killed. All of its work is done in callbacks. */
+#include "protocol.h"
+
+#include <weft/weft.h>
+
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The table and each unfinished operation hold a reference, so a get outlasts a later put. */
+typedef struct entry {
+    unsigned references;
+    size_t key_length;
+    size_t value_length;
+    char bytes[]; /* The key, then the value. */
+} entry_t;
+
+static entry_t *table[KV_MAX_KEYS];
+
+/* The key's place, else the first free one, else NULL. */
+static entry_t **find(const void *key, size_t length) {
+    for (entry_t **place = table; place < table + KV_MAX_KEYS; ++place) {
+        if (*place == NULL ||
+            ((*place)->key_length == length && memcmp((*place)->bytes, key, length) == 0)) {
+            return place;
+        }
+    }
+    return NULL;
+}
+
+static void release(entry_t *entry) {
+    if (entry != NULL && --entry->references == 0) {
+        free(entry);
+    }
+}
+
+/* If this fails the client is gone, and on_error() deals with that. */
+static void answer(weft_endpoint_t *client, uint64_t verdict) {
+    weft_tag_send(client, NULL, 0, verdict, NULL);
+}
+
+static void on_value_received(const weft_completion_t *completion) {
+    entry_t *entry = completion->user_data;
+    if (completion->status == WEFT_OK) {
+        entry_t **place = find(entry->bytes, entry->key_length);
+        if (place != NULL) {
+            release(*place);
+            *place = entry;
+            entry = NULL;
+        }
+        answer(completion->endpoint, place != NULL ? KV_DONE : KV_NO_ROOM);
+    }
+    release(entry);
+}
+
+static void on_put(void *user_data, const weft_am_t *put) {
+    (void)user_data;
+    entry_t *entry = put->length <= KV_MAX_VALUE
+                         ? malloc(sizeof *entry + put->header_length + put->length)
+                         : NULL;
+    if (entry == NULL) {
+        answer(put->reply, KV_NO_ROOM); /* A payload that is still with the sender never travels. */
+        return;
+    }
+    *entry = (entry_t){1, put->header_length, put->length};
+    memcpy(entry->bytes, put->header, put->header_length);
+
+    /* One path serves short and long values: the callback runs unless the call returns an error. */
+    const weft_op_t *op =
+        WEFT_OP(.flags = WEFT_OP_ALWAYS_NOTIFY, .callback = on_value_received, .user_data = entry);
+    if (weft_am_receive(put, entry->bytes + entry->key_length, entry->value_length, op) < 0) {
+        release(entry);
+        answer(put->reply, KV_NO_ROOM);
+    }
+}
+
+static void on_value_sent(const weft_completion_t *completion) {
+    release(completion->user_data);
+}
+
+static void on_get(void *user_data, const weft_am_t *get) {
+    (void)user_data;
+    entry_t **place = find(get->header, get->header_length);
+    entry_t *entry = place != NULL ? *place : NULL;
+    if (entry == NULL) {
+        answer(get->reply, KV_MISSING);
+    } else if (weft_tag_send(get->reply, entry->bytes + entry->key_length, entry->value_length,
+                             KV_DONE, WEFT_OP(.callback = on_value_sent, .user_data = entry)) ==
+               WEFT_IN_PROGRESS) {
+        ++entry->references; /* In time: a callback never runs inside the call that posts it. */
+    }
+}
+
+/* Runs however the client leaves, after the last completion of its endpoint. */
+static void on_error(void *user_data, weft_endpoint_t *client, weft_status_t status,
+                     const char *message) {
+    (void)user_data;
+    if (status != WEFT_ERR_CLOSED) {
+        (void)fprintf(stderr, "%s\n", message);
+    }
+    weft_endpoint_destroy(client);
+}
+
+static void on_caller(void *worker, weft_caller_t *caller) {
+    weft_endpoint_t *client = NULL;
+    if (weft_caller_accept(caller, worker,
+                           WEFT_PARAMS(weft_endpoint_params_t, .on_error = on_error),
+                           &client) != WEFT_OK) {
+        (void)fprintf(stderr, "%s\n", weft_last_error());
+    }
+}
+
+static void check(weft_status_t status) {
+    if (status < 0) {
+        (void)fprintf(stderr, "%s\n", weft_last_error());
+        exit(1);
+    }
+}
+
+static void print_port(const weft_listener_t *listener) {
+    struct sockaddr_storage bound;
+    char port[8] = "";
+    check(weft_listener_address(listener, &bound));
+    getnameinfo((struct sockaddr *)&bound, sizeof bound, NULL, 0, port, sizeof port,
+                NI_NUMERICSERV);
+    printf("listening on port %s\n", port);
+    (void)fflush(stdout);
+}
+
+int main(int argc, char **argv) {
+    if (argc != 2) {
+        (void)fprintf(stderr, "usage: %s ADDRESS:PORT\n", argv[0]);
+        return 2;
+    }
+    weft_context_t *context = NULL;
+    weft_worker_t *worker = NULL;
+    weft_listener_t *listener = NULL;
+    check(weft_context_create(NULL, &context));
+    check(weft_worker_create(context, NULL, &worker));
+    check(weft_am_set_handler(worker, KV_PUT, on_put, NULL));
+    check(weft_am_set_handler(worker, KV_GET, on_get, NULL));
+    check(weft_listener_create(worker,
+                               WEFT_PARAMS(weft_listener_params_t, .address.text = argv[1],
+                                           .on_caller = on_caller, .user_data = worker),
+                               &listener));
+    print_port(listener);
+    for (;;) {
+        check(weft_worker_wait(worker, WEFT_FOREVER));
+    }
+}
