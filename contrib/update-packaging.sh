@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
-# Writes contrib/weft.conf and debian/*.symbols under the directory $2, from the build in $1.
+# Writes contrib/weft.conf, docs/all-settings.md and debian/*.symbols under $2, from the build in $1.
 set -euo pipefail
 if [ $# != 2 ]; then
     echo "usage: $0 BUILD OUTPUT; \`make update-packaging\` runs it on the source tree" >&2
@@ -62,5 +62,6 @@ write() {
 shopt -s inherit_errexit
 report=$(WEFT_CONFIG=/dev/null "$build/weft-info" --config --json)
 write contrib/weft.conf config
+write docs/all-settings.md awk -f "$source/docs/all-settings.awk" "$output/contrib/weft.conf"
 write debian/libweft0.symbols symbols libweft libweft0
 write debian/libweft-memhooks0.symbols symbols libweft-memhooks libweft-memhooks0

@@ -2,14 +2,17 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Cases on the installed C headers.
 
-strictly=(-Wall -Wextra -Wpedantic -Werror -fsyntax-only "-I${prefix:?}/include")
+# strictly STATUS COMPILER ARGUMENT...
+strictly() {
+    expect "$@" -Wall -Wextra -Wpedantic -Werror -fsyntax-only "-I${prefix:?}/include"
+}
 
 each_c_header_compiles_alone() {
     local header
     for header in "${top:?}"/include/weft/{,api/}*.h; do
         echo "#include <${header#"$top/include/"}>" >alone.c
-        expect 0 cc -std=c11 "${strictly[@]}" alone.c
-        expect 0 c++ -std=c++11 "${strictly[@]}" -x c++ alone.c
+        strictly 0 cc -std=c11 alone.c
+        strictly 0 c++ -std=c++11 -x c++ alone.c
     done
 }
 
@@ -28,7 +31,7 @@ versions_compare_in_the_preprocessor() {
 #error
 #endif
 EOT
-    expect 0 cc "${strictly[@]}" version.c
+    strictly 0 cc version.c
 }
 
 a_deprecated_call_warns_unless_allowed() {
@@ -37,7 +40,7 @@ a_deprecated_call_warns_unless_allowed() {
 WEFT_DEPRECATED("use weft_new") WEFT_API int weft_old(void);
 int main(void) { return weft_old(); }
 EOT
-    expect 1 cc "${strictly[@]}" old.c
+    strictly 1 cc old.c
     has err 'deprecated: use weft_new'
-    expect 0 cc "${strictly[@]}" -DWEFT_ALLOW_DEPRECATED old.c
+    strictly 0 cc -DWEFT_ALLOW_DEPRECATED old.c
 }

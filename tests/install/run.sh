@@ -8,6 +8,7 @@ usage: tests/install/run.sh BUILD [PART...]
 BUILD is a build directory that holds its own --prefix, as contrib/check.sh makes them. Parts:
   build      Installs BUILD itself
   appliance  The same, and boots examples/appliance
+  docs       The same, and checks the manual and its examples
 With WEFT_TEST_FULL=1 these run too, each with a build of its own:
   tarball    From \`make dist\`
   clone      From a clone of what is committed
@@ -21,11 +22,11 @@ export abs_top_builddir
 jobs=${JOBS:-$(nproc)}
 parts=("${@:2}")
 if ((${#parts[@]} == 0)); then
-    parts=(build appliance)
+    parts=(build appliance docs)
     [ "${WEFT_TEST_FULL-}" != 1 ] || parts+=(tarball clone static small)
 fi
-if ! "$here/../../contrib/install-deps.sh" install-tests; then
-    echo "skipped: the packages of contrib/deps/install-tests.txt cannot be installed"
+if ! "$here/../../contrib/install-deps.sh" install-tests docs; then
+    echo "skipped: the packages of contrib/deps/{install-tests,docs}.txt cannot be installed"
     exit 77
 fi
 
@@ -39,6 +40,8 @@ fi
 . "$here/cmake.sh"
 # shellcheck source=tests/install/appliance.sh
 . "$here/appliance.sh"
+# shellcheck source=tests/docs/part.sh
+. "$here/../docs/part.sh"
 
 # check_archive PART
 check_archive() {
@@ -87,6 +90,7 @@ for part in "${parts[@]}"; do
     case $part in
     build) run build installs_from_the_build part_build ;;
     appliance) run build installs_from_the_build check build the_appliance_moves_data_over_soft_roce ;;
+    docs) run build installs_from_the_build part_docs ;;
     tarball) run tarball installs_from_the_tarball check_both_forms tarball ;;
     clone) run clone installs_from_a_clone check_both_forms clone ;;
     static) run static installs_without_shared_libraries check_archive static ;;

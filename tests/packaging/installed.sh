@@ -24,7 +24,7 @@ installs() {
 generated_files_are_current() {
     local file
     "$source/contrib/update-packaging.sh" "$build" "$scratch/generated"
-    for file in contrib/weft.conf debian/libweft0.symbols debian/libweft-memhooks0.symbols; do
+    for file in contrib/weft.conf docs/all-settings.md debian/libweft{,-memhooks}0.symbols; do
         diff -u "$source/$file" "$scratch/generated/$file" || fail "run make update-packaging"
     done
 }

@@ -27,8 +27,8 @@ WEFT_WAIT_SPIN='1 MS' expect 0 "$info" --config --json
 json '.settings[] | select(.name == "WEFT_WAIT_SPIN") | .value == "1ms" and .default == "50us"'
 
 # The page on settings lists all of the core's.
-for name in $(jq -r '.settings[].name' out | grep -Ev '^WEFT_(SHM|TCP|RC|UD|DC|RDMACM)_'); do
-    has "${abs_top_srcdir:?}/docs/settings.md" "^\| .$name. \|"
+for name in $(jq -r '.settings[].name' out | grep -Ev '^WEFT_((SHM|TCP|RC|UD|DC|RDMACM)_|CONFIG$)'); do
+    has "${abs_top_srcdir:?}/docs/all-settings.md" "^\| .$name. \|"
 done
 
 # The log goes to standard error, and leaves the JSON alone.
