@@ -6,17 +6,21 @@
 
 # The script's argument names a directory that already has release/ and debug/.
 given=${1-}
-packages=$(realpath -m "${given:-$source/build/packages/$(basename "$0" .sh)}")
+format=$(basename "$0" .sh)
+packages=$(realpath -m "${given:-$source/build/packages/$format}")
 root=$scratch/root
 root_sh=$source/tests/packaging/root.sh
 
-# builds SCRIPT: the optimizer is not under test. Both formats get the same flags, so that ccache
-# compiles each flavour once.
+# builds SCRIPT: as users do, but with line tables for debug information. Both formats get the same
+# flags, so that ccache compiles each flavour once.
 builds() {
     if [ -z "$given" ]; then
         rm -rf "$packages"
         export PATH=/usr/lib/ccache:$PATH DEB_CFLAGS_APPEND=-g1 DEB_CXXFLAGS_APPEND=-g1
-        DEB_BUILD_OPTIONS=noopt "$source/contrib/$1" --output "$packages/release"
+        export CCACHE_SLOPPINESS=locale,include_file_mtime,include_file_ctime CCACHE_NOHASHDIR=1
+        "$source/contrib/$1" --output "$packages/release"
+        same "optimization of the core" -O2 "$(grep -m1 -e '-c src/core/unit-endpoint.cpp' \
+            "$source/build/$format/build.log" | grep -Eo -e ' -O\w*' | tail -n 1 | tr -d ' ')"
         "$source/contrib/$1" --debug --output "$packages/debug"
     fi
     ls "$packages"/{release,debug}/weft-common*
@@ -91,7 +95,7 @@ config_is_edited() {
         jq -r '.settings[] | select(.name == "WEFT_CLOSE_TIMEOUT") | "\(.value) \(.origin)"')"
 }
 
-# Every path in the root that a package could own.
+# Every path in the root that a package could own. Adding a group leaves backups, such as gshadow-.
 system_paths() {
-    (cd "$root" && find etc opt usr | sort)
+    (cd "$root" && find etc opt usr ! -path 'etc/*-' | sort)
 }

@@ -28,11 +28,17 @@ unpack() {
     done
 }
 
-lintian_accepts() {
+# lint FLAVOR: takes most of a minute, so it runs beside the cases in the root.
+lint() {
     # Only an upload to Debian itself has a bug to close.
     lintian --allow-root --fail-on error,warning --suppress-tags initial-upload-closes-no-bugs \
-        --display-info "$packages/$1"/*.changes | tee "$scratch/lintian"
-    refuses grep unused-override "$scratch/lintian"
+        --display-info "$packages/$1"/*.changes >"$scratch/$1.lintian" 2>&1 && touch "$scratch/$1.accepted"
+}
+
+lintian_accepts() {
+    cat "$scratch/$1.lintian"
+    [ -e "$scratch/$1.accepted" ]
+    refuses grep unused-override "$scratch/$1.lintian"
 }
 
 # publish: adds what is in the repository's directory to the root's view of it.
@@ -192,25 +198,34 @@ open_mpi_finds_the_btl() {
     mpi --mca pml ob1 --mca btl self,weft | grep 'the endpoint to .* uses shm'
 }
 
+in_a_clean_root() (
+    require clean_root
+    require core_and_tools_need_no_rdma
+    try a_plugins_package_is_enough
+    try hooks_can_be_preloaded
+    try library_alone_swaps_to_debug_and_back
+    try everything_swaps_to_debug_and_back
+    try debug_symbols_match
+    try upgrade_keeps_the_edited_config_without_asking
+    try upgrade_puts_a_changed_config_beside_the_edited_one
+    try purge_leaves_nothing
+    try programs_build_against libweft-dev
+    try programs_build_against libweft-debug-dev
+    require adapters_displace_nothing
+    try libfabric_finds_the_provider
+    try open_mpi_finds_the_btl
+    ((failures == 0))
+)
+
 require builds builddeb.sh
 for flavor in release debug; do
-    try lintian_accepts $flavor
+    lint $flavor &
     try files_are_fit $flavor
 done
 try flavors_have_the_same_files_and_symbols
-require clean_root
-require core_and_tools_need_no_rdma
-try a_plugins_package_is_enough
-try hooks_can_be_preloaded
-try library_alone_swaps_to_debug_and_back
-try everything_swaps_to_debug_and_back
-try debug_symbols_match
-try upgrade_keeps_the_edited_config_without_asking
-try upgrade_puts_a_changed_config_beside_the_edited_one
-try purge_leaves_nothing
-try programs_build_against libweft-dev
-try programs_build_against libweft-debug-dev
-require adapters_displace_nothing
-try libfabric_finds_the_provider
-try open_mpi_finds_the_btl
+in_a_clean_root
+[[ $? == @(0|77) ]] || failures=$((failures + 1))
+wait
+try lintian_accepts release
+try lintian_accepts debug
 ((failures == 0))
