@@ -9,13 +9,13 @@
 # shellcheck source=tests/docs/outside.sh
 . "$top/tests/docs/outside.sh"
 
-# The check of pages.py that `name` holds.
+# The check of pages.py that `claim` names.
 holds() {
-    python3 "$top/tests/docs/pages.py" "$name"
+    python3 "$top/tests/docs/pages.py" "$claim"
 }
 
 part_docs() {
-    local name pages
+    local claim claims
     check docs each_c_header_compiles_alone
     check docs weft_h_includes_every_topic
     check docs versions_compare_in_the_preprocessor
@@ -26,8 +26,8 @@ part_docs() {
     check docs the_c_server_serves_both_clients
     check docs the_cpp_server_serves_both_clients
     check docs the_plugin_runs_the_examples
-    pages=$(python3 "$top/tests/docs/pages.py")
-    for name in $pages; do
-        check "docs/$name" holds
+    claims=$(python3 "$top/tests/docs/pages.py")
+    for claim in $claims; do
+        check "docs/$claim" holds
     done
 }
