@@ -19,6 +19,8 @@ the_reference_has_every_call() {
     cp -r "${prefix:?}/include" .
     run_doxygen
     [ ! -s err ] || fail "Doxygen warned"
+    has reference/index.html 'The rules here hold for every call'
+    has reference/classweft_1_1Worker.html '>listen'
     cat reference/*_8h.html | grep -Eo '>weft_\w+\(\)</h2>' | grep -Eo 'weft_\w+' >documented
     nm -D --defined-only "$prefix/lib/libweft.so" | grep -Eo ' T weft_\w+' | cut -c4- >exported
     has exported '^weft_tag_send$'
