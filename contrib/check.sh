@@ -5,8 +5,8 @@ set -uo pipefail
 # shellcheck source=contrib/common.sh
 . "$(dirname "$0")/common.sh"
 
-default_stages=(format shell python release mpi packages bench asan tsan rdma install tidy)
-full_stages=(dist portability)
+default_stages=(format shell python release mpi packages bench asan tsan rdma install portability tidy)
+full_stages=(dist)
 passed=0 failed=0 skipped=0
 
 usage() {
@@ -168,8 +168,15 @@ stage_bench() {
     build release && run_suite bench tests/bench/run.sh build/release
 }
 
+# Builds the short form. What goes wrong here goes wrong again in the stage, which says why.
+ahead_portability() {
+    contrib/install-deps.sh portability
+    stand_back tsan
+    WEFT_TEST_FULL='' tests/portability/run.sh --prepare || true
+} >/dev/null 2>&1
+
 stage_portability() {
-    run_suite portability tests/portability/run.sh
+    await_ahead portability && run_suite portability tests/portability/run.sh
 }
 
 # sanitized NAME SANITIZERS [OPTION...]
@@ -244,7 +251,9 @@ if [ ${#stages[@]} = 0 ]; then
     [ "${WEFT_TEST_FULL-}" != 1 ] || stages+=("${full_stages[@]}")
 fi
 
-if contrib/install-deps.sh build check python-lint libfabric openmpi && quietly ./autogen.sh &&
+groups=(build check python-lint libfabric openmpi)
+[ "${WEFT_TEST_FULL-}" != 1 ] || groups+=(ccache)
+if contrib/install-deps.sh "${groups[@]}" && quietly ./autogen.sh &&
     configure release --enable-unity --enable-werror; then
     for stage in "${stages[@]}"; do
         if declare -F "ahead_$stage" >/dev/null; then

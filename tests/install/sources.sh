@@ -15,12 +15,13 @@ configure_as() {
         --prefix="${prefix:?}"
 }
 
-# Takes the options of the build under test, so that ccache has the objects. Then the sources go.
+# Takes the options and the locale of the build under test, so that ccache has the objects. Then the
+# sources go.
 install_by_default() {
     local options=()
     eval "options=($("$build/config.status" --config))"
     configure_as default "${options[@]}"
-    expect 0 make -j"${jobs:?}"
+    expect 0 env -u LC_ALL make -j"${jobs:?}"
     expect 0 make install
     cd "$prefix/.." || exit
     rm -rf source

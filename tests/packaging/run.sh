@@ -12,7 +12,7 @@ run() {
 
 run "$here/installed.sh" "${1:?usage: $0 BUILD}"
 if [ "${WEFT_TEST_FULL-}" = 1 ]; then
-    "$here/../../contrib/install-deps.sh" packaging || exit
+    "$here/../../contrib/install-deps.sh" ccache packaging || exit
     run "$here/deb.sh"
     run "$here/rpm.sh"
 fi
