@@ -13,6 +13,8 @@ enum { TAG_ECHO, TAG_USAGE, TAG_QUIT };
 
 /* Long enough for acknowledgements to be sent and for unused rings to drop out of the poll. */
 static const double settling_seconds = 0.1;
+/* Long enough for shm links to free their side areas. */
+static const double shrinking_seconds = 2.2;
 
 typedef struct {
     double heap;
@@ -164,8 +166,8 @@ static weft_endpoint_t *open_endpoint(void) {
     return endpoint;
 }
 
-static void settle(void) {
-    for (const double end = now() + settling_seconds; now() < end;) {
+static void settle(double seconds) {
+    for (const double end = now() + seconds; now() < end;) {
         echo(busy, 8, 1);
     }
 }
@@ -182,7 +184,7 @@ static void open_idle_endpoints(void) {
     for (size_t i = 0; i < idle_count; ++i) {
         idle[i] = open_endpoint();
     }
-    settle();
+    settle(settling_seconds);
     report_transport(idle_count != 0 ? idle[idle_count - 1] : busy);
 }
 
@@ -214,9 +216,12 @@ void idle_memory(void) {
     usage_t before[2];
     usage_t after[2];
     start_with_busy_endpoint(1);
-    settle();
+    settle(settling_seconds);
     survey(before);
     open_idle_endpoints();
+    if (number("messages", 1, 1) > 1) {
+        settle(shrinking_seconds);
+    }
     survey(after);
     if (after[0].heap != 0) { /* Only glibc's allocator tells. */
         report_larger_share("heap_bytes", after[0].heap - before[0].heap,

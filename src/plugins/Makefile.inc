@@ -7,7 +7,10 @@ noinst_HEADERS += src/support/acceptor.hpp src/support/host_identity.hpp \
 if BUILD_SHM
 noinst_LTLIBRARIES += src/plugins/libshm.la
 src_plugins_libshm_la_SOURCES = \
+	src/plugins/shm/baton.hpp \
 	src/plugins/shm/consumer.hpp \
+	src/plugins/shm/copier.cpp \
+	src/plugins/shm/copier.hpp \
 	src/plugins/shm/doorbell.hpp \
 	src/plugins/shm/handshake.cpp \
 	src/plugins/shm/handshake.hpp \
@@ -20,7 +23,9 @@ src_plugins_libshm_la_SOURCES = \
 	src/plugins/shm/plugin.cpp \
 	src/plugins/shm/port.cpp \
 	src/plugins/shm/port.hpp \
+	src/plugins/shm/processor.hpp \
 	src/plugins/shm/producer.hpp \
+	src/plugins/shm/spoiler.hpp \
 	src/plugins/shm/ticket.cpp \
 	src/plugins/shm/ticket.hpp
 if BUILTIN_SHM

@@ -41,22 +41,25 @@ constexpr bool within(std::uint64_t offset, std::uint64_t length, std::uint64_t 
     return offset <= size && length <= size - offset;
 }
 
+/// Copies from `width` to twice as many bytes.
+template <std::size_t width>
+[[gnu::always_inline]] inline void copy_both_ends(char *out, const char *in, std::size_t length) {
+    std::memcpy(out, in, width);
+    std::memcpy(out + length - width, in + length - width, width);
+}
+
 /// memcpy, without the call for short lengths. Null pointers are fine when `length` is zero.
 [[gnu::always_inline]] inline void copy_bytes(void *to, const void *from, std::size_t length) {
     auto *out = static_cast<char *>(to);
     const auto *in = static_cast<const char *>(from);
-    const auto both_ends = [&](auto width) {
-        std::memcpy(out, in, width);
-        std::memcpy(out + length - width, in + length - width, width);
-    };
     if (length - 8 <= 8) {
-        both_ends(std::integral_constant<std::size_t, 8>());
+        copy_both_ends<8>(out, in, length);
     } else if (length > 32) {
         std::memcpy(out, in, length);
     } else if (length > 16) {
-        both_ends(std::integral_constant<std::size_t, 16>());
+        copy_both_ends<16>(out, in, length);
     } else if (length >= 4) {
-        both_ends(std::integral_constant<std::size_t, 4>());
+        copy_both_ends<4>(out, in, length);
     } else if (length != 0) {
         out[0] = in[0];
         out[length / 2] = in[length / 2];

@@ -39,6 +39,15 @@ inline std::size_t sealed_size(const Fd &file) {
     return static_cast<std::size_t>(status.st_size);
 }
 
+/// Frees the whole pages in a range of a shared mapping, for every process. They read as zeros.
+inline void discard_shared_pages(std::byte *start, std::size_t length) {
+    const std::size_t page = page_size();
+    const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(start) % page;
+    if (length > skipped) {
+        madvise(start + skipped, (length - skipped) / page * page, MADV_REMOVE);
+    }
+}
+
 /// An owning shared mapping, which a forked child does not inherit.
 class Mapping {
 public:

@@ -3,6 +3,7 @@
 #include "plugins/fake_host.hpp"
 
 #include "harness/refuse.hpp"
+#include "plugins/shm/baton.hpp"
 #include "plugins/shm/doorbell.hpp"
 #include "plugins/shm/handshake.hpp"
 #include "plugins/shm/ticket.hpp"
@@ -113,6 +114,36 @@ TEST_SHM(a_corrupt_slot_fails_only_its_link) {
     }
     pair.dialer.send(make_frame(1, 8));
     pair.acceptor.expect(make_frame(1, 8));
+}
+
+TEST_SHM(a_baton_that_would_never_be_due_fails_the_link) {
+    using shm::Baton;
+    FakeHost host;
+    for (const std::uint32_t stamp : {Baton::stamp(1, 0), Baton::stamp(0, small.slots + 1)}) {
+        const RawPeer peer(host);
+        peer.greet();
+        LinkEnd &end = host.accept();
+        peer.out.signals->baton.label = Label::pack(stamp, 16, 8);
+        end.expect_down(WEFT_ERR_PROTOCOL);
+        CHECK(end.frames.empty());
+    }
+}
+
+TEST_SHM(a_frame_by_baton_stays_intact_while_its_slot_is_written_again) {
+    FakeHost host;
+    const RawPeer peer(host);
+    peer.greet();
+    LinkEnd &end = host.accept();
+    shm::Slot &slot = peer.out.signals->baton;
+    slot.body[1] = 7;
+    slot.label = Label::pack(shm::Baton::stamp(0, 0), 8, 8);
+    unsigned seen = 0;
+    end.on_frame = [&](const Frame &frame) { // The host compares the payload again after this.
+        slot.body[1] = 8;
+        seen = frame.payload[0];
+    };
+    poll_until([&] { return seen != 0; });
+    CHECK_EQ(seen, 7);
 }
 
 TEST_SHM(releasing_what_was_never_sent_fails_the_link) {
@@ -268,6 +299,23 @@ TEST_SHM(a_lightly_used_link_touches_few_pages) {
     }
     CHECK_LE(1, resident_link_bytes());
     CHECK_LE(resident_link_bytes() / 2, 80 * KiB);
+}
+
+TEST_SHM(a_link_that_was_busy_gives_its_pages_back_and_works_on) {
+    Linked pair(Overrides{{"SHRINK_AFTER", "5ms"}});
+    for (int round = 0; round < 2; ++round) {
+        const std::size_t count = pair.dialer.fill(30'000);
+        // Nothing is freed under frames that are still unread.
+        pair.right.paused = true;
+        doze(std::chrono::milliseconds(20));
+        pair.right.paused = false;
+        CHECK_LE(count * 30'000, resident_link_bytes());
+        for (std::size_t i = 0; i < count; ++i) {
+            pair.acceptor.expect(make_frame(i, 30'000));
+        }
+        pair.right.arm();
+        pair.left.sleep_until([] { return resident_link_bytes() / 2 <= 20 * page_size(); });
+    }
 }
 
 TEST_SHM(a_read_fails_once_the_peer_revokes_or_retires) {

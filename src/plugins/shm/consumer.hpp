@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plugins/shm/layout.hpp"
+#include "plugins/shm/spoiler.hpp"
 #include "support/plugin_calls.hpp"
 
 namespace weft::shm {
@@ -11,8 +12,9 @@ namespace weft::shm {
 struct Frame {
     const std::byte *header;
     std::size_t header_length;
-    const std::byte *payload;
+    std::byte *payload;
     std::size_t length;
+    bool cached_aside = false; ///< The payload is in the side area, and came through the cache.
 };
 
 class Consumer {
@@ -23,9 +25,7 @@ public:
           max_payload_(max_payload) {}
 
     /// The label of the next slot, which may be a lap old.
-    [[nodiscard]] Label peek() const {
-        return std::bit_cast<Label>(next_->label.load(std::memory_order_acquire));
-    }
+    [[nodiscard]] Label peek() const { return next_->peek(); }
 
     [[nodiscard]] bool is_new(Label label) const { return label.stamp == stamp(tail_ + 1); }
 
@@ -35,18 +35,31 @@ public:
         return label.stamp != (tail_ < lap ? 0 : stamp(tail_ + 1 - lap));
     }
 
-    /// Steps over the frame with this new label, which stays intact until release(). Returns false
-    /// if it is malformed.
-    [[gnu::always_inline]] bool take(Label label, Frame &frame) {
-        Slot &slot = *next_;
+    /// Steps over the next slot, which is new. Its frame stays intact until finish().
+    [[gnu::always_inline]] Slot &take() { return *std::exchange(next_, &channel_.slot(++tail_)); }
+    /// For the midst of a burst.
+    void read_ahead() const { __builtin_prefetch(&channel_.slot(tail_ + 8)); }
+    /// Counts a frame that came outside the ring.
+    void take_extra() { ++extras_; }
+
+    /// Finds the frame of a slot that was taken. Returns false if it is malformed.
+    [[gnu::always_inline]] bool open(Slot &slot, Label label, Frame &frame) {
         frame = {slot.bytes(), label.header_length(), slot.bytes() + label.header_length(),
                  label.length()};
-        next_ = &channel_.slot(++tail_);
         return is_header_length(frame.header_length) &&
                (frame.header_length + frame.length <= Slot::capacity || find_aside(slot, frame));
     }
 
-    [[nodiscard]] std::uint64_t frames_taken() const { return tail_; }
+    /// The frame has been delivered, and may be spoiled.
+    [[gnu::always_inline]] void finish(const Frame &frame, Slot &slot) {
+        spoiler_.spoil_line(slot.bytes());
+        if (frame.cached_aside) {
+            spoiler_.spoil_payload(frame.payload, frame.length);
+        }
+    }
+
+    [[nodiscard]] std::uint64_t position() const { return tail_; }
+    [[nodiscard]] std::uint64_t frames_taken() const { return tail_ + extras_; }
     [[nodiscard]] std::uint64_t slot_count() const { return channel_.slot_count(); }
     [[nodiscard]] bool release_is_due() const { return tail_ >= release_at_; }
 
@@ -84,7 +97,9 @@ private:
     }
 
     bool find_aside(Slot &slot, Frame &frame) {
-        const std::uint64_t position = slot.side_position().load(std::memory_order_relaxed);
+        const std::uint64_t word = slot.side_position().load(std::memory_order_relaxed);
+        const std::uint64_t position = word & ~Slot::bypassed;
+        frame.cached_aside = position == word;
         const std::uint64_t offset = channel_.side_offset(position);
         const std::size_t extent = Slot::side_extent(frame.header_length, frame.length);
         if (frame.length > max_payload_ || offset % cache_line != 0 ||
@@ -105,7 +120,9 @@ private:
 
     Slot *next_ = nullptr;
     std::uint64_t tail_ = 0; ///< Slots taken.
+    std::uint64_t extras_ = 0;
     std::uint64_t release_at_ = 0;
+    Spoiler spoiler_;
     Channel channel_;
     std::size_t max_payload_ = 0;
     std::uint64_t side_tail_ = 0;

@@ -3,7 +3,7 @@
 // The memory starts as zeros. The peer can write all of it, so each word is read once and checked.
 #pragma once
 
-#include "support/bytes.hpp"
+#include "plugins/shm/processor.hpp"
 
 #include <weft/plugin.h>
 
@@ -14,13 +14,9 @@
 
 namespace weft::shm {
 
-inline constexpr std::size_t cache_line = 64;
-/// Words with different writers lie this far apart, since processors fetch lines in pairs.
-inline constexpr std::size_t line_pair = 2 * cache_line;
-
 /// A slot's first word. Storing it publishes the frame.
 struct Label {
-    std::uint32_t stamp; ///< The frame's number, from 1.
+    std::uint32_t stamp; ///< In a ring, the slot's position plus one. For the baton, see there.
     std::uint32_t sizes; ///< The header's length in the low byte, the payload's above it.
 
     static std::uint64_t pack(std::uint64_t number, std::size_t header_length, std::size_t length) {
@@ -37,10 +33,15 @@ struct Label {
 struct alignas(cache_line) Slot {
     static constexpr std::size_t capacity = 56;
     static constexpr std::size_t header_capacity = 48;
+    /// Added to a position in the side area: the payload was written past the cache.
+    static constexpr std::uint64_t bypassed = 1;
 
     std::atomic<std::uint64_t> label;
     std::array<std::atomic<std::uint64_t>, capacity / 8> body;
 
+    [[nodiscard]] Label peek() const {
+        return std::bit_cast<Label>(label.load(std::memory_order_acquire));
+    }
     std::byte *bytes() { return reinterpret_cast<std::byte *>(body.data()); }
     std::atomic<std::uint64_t> &side_position() { return body.back(); }
 
@@ -55,6 +56,12 @@ struct alignas(cache_line) Slot {
     }
 };
 static_assert(sizeof(Slot) == cache_line && WEFT_FRAME_MAX_HEADER <= cache_line);
+
+/// A slot that may be written, and the stamp that will publish it.
+struct Claim {
+    Slot *slot;
+    std::uint32_t stamp;
+};
 
 /// The control words of one direction.
 struct Signals {
@@ -71,6 +78,8 @@ struct Signals {
     std::atomic<std::uint64_t> side_released;
     /// The producer's: counts the times that it stopped polling for room and wants the doorbell.
     alignas(line_pair) std::atomic<std::uint32_t> waits;
+    /// The producer's, while it holds the baton.
+    alignas(line_pair) Slot baton;
 };
 
 /// One direction of a mapped link. Positions only grow, and are masked on use.
@@ -89,6 +98,10 @@ struct Channel {
 };
 
 enum class Role : std::uint8_t { dialer, acceptor };
+
+constexpr Role opposite(Role role) {
+    return role == Role::dialer ? Role::acceptor : Role::dialer;
+}
 
 /// The sizes of each direction, which the dialer chooses.
 struct Geometry {
@@ -125,23 +138,5 @@ private:
     [[nodiscard]] std::size_t ring_size() const { return round_up(slots * sizeof(Slot), page); }
 };
 static_assert(2 * sizeof(Signals) <= Geometry::page);
-
-inline void prefetch_to_write(const Slot *slot) {
-#ifdef __x86_64__
-    asm volatile("prefetchw %0" : : "m"(*slot)); // For generic x86-64 the builtin only reads.
-#else
-    __builtin_prefetch(slot, 1);
-#endif
-}
-
-/// A store-load fence. ThreadSanitizer cannot follow a bare one, so it gets a locked instruction.
-inline void full_fence() {
-#ifdef __SANITIZE_THREAD__
-    std::atomic<int> word{0};
-    word.fetch_add(1);
-#else
-    std::atomic_thread_fence(std::memory_order_seq_cst);
-#endif
-}
 
 } // namespace weft::shm

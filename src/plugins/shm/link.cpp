@@ -39,7 +39,10 @@ void Link::ready(std::uint32_t events) {
 }
 
 weft_status_t Link::send_long(Bytes header, Pieces payload) noexcept {
-    if (out_.try_write(header, payload, total_length(payload))) {
+    if (out_.try_write(baton_, header, payload, total_length(payload))) {
+        if (out_.is_swollen()) {
+            port_.note_swollen(*this);
+        }
         return out_.consumer_is_polling() ? WEFT_OK : alert_consumer();
     }
     blocked_ = true;
@@ -81,35 +84,50 @@ weft_status_t Link::read(std::uint64_t address, Pieces to) noexcept {
     return WEFT_ERR_UNSUPPORTED;
 }
 
-[[gnu::always_inline]] inline bool Link::deliver(Label label) {
+[[gnu::always_inline]] inline bool Link::deliver(Slot &slot, Label label) {
     Frame frame;
-    if (!in_.take(label, frame)) [[unlikely]] {
+    if (!in_.open(slot, label, frame)) [[unlikely]] {
         fail(WEFT_ERR_PROTOCOL, corrupt_ring);
         return false;
     }
     host_.frame(this, frame.header, frame.header_length, frame.payload, frame.length);
+    in_.finish(frame, slot);
     if (in_.release_is_due()) [[unlikely]] {
         release();
     }
     return true;
 }
 
+[[gnu::always_inline]] inline bool Link::deliver_baton() {
+    Slot copy;
+    baton_.take(copy);
+    in_.take_extra();
+    return deliver(copy, copy.peek());
+}
+
+/// The frame is likely alone and about to be answered, so the ring is left to the next poll.
+unsigned Link::answer_baton() {
+    if (deliver_baton()) {
+        waive_fences_if_busy();
+    }
+    return 1;
+}
+
 unsigned Link::work(Label label) {
     unsigned done = 0;
-    // A frame that ends a wait is likely alone and about to be answered. A look at the slot behind
-    // it can miss the cache, so that is left to the next poll.
-    const bool ends_a_wait = std::exchange(was_empty_, false) && in_.is_new(label);
-    if (ends_a_wait) {
-        out_.expect_reply();
-    }
-    for (; done < batch && in_.is_new(label); label = in_.peek()) {
-        if (!deliver(label)) {
+    // A frame that ends a wait is likely alone too. A look at the slot behind it can miss the
+    // cache, so that is left to the next poll.
+    const bool ends_a_wait = std::exchange(was_empty_, false);
+    while (done < batch && in_.is_new(label) && !baton_.is_due(in_.position())) {
+        if (!deliver(in_.take(), label)) {
             return 1;
         }
         ++done;
         if (ends_a_wait) {
             break;
         }
+        in_.read_ahead();
+        label = in_.peek();
     }
     return blocked_ && unblock() ? done + 1 : done;
 }
@@ -118,6 +136,10 @@ void Link::release() {
     if (in_.release()) {
         ring_doorbell();
     }
+    waive_fences_if_busy();
+}
+
+void Link::waive_fences_if_busy() {
     if (!in_.unfenced() && in_.frames_taken() - frames_at_nap_ >= busy_frames &&
         peer_has_membarrier_ && port_.has_membarrier()) {
         in_.waive_fences();
@@ -137,6 +159,11 @@ bool Link::unblock() {
     return false;
 }
 
+bool Link::shrink_if_idle() {
+    out_.shrink_if_idle();
+    return !out_.is_swollen();
+}
+
 bool Link::was_quiet() {
     return std::exchange(frames_at_sweep_, in_.frames_taken()) == in_.frames_taken();
 }
@@ -154,23 +181,26 @@ bool Link::announce_nap() {
 }
 
 bool Link::has_work() {
-    return in_.is_written(in_.peek()) || (blocked_ && (out_.find_room() || out_.corrupt()));
+    return in_.is_written(in_.peek()) || baton_.is_due(in_.position()) || baton_is_astray() ||
+           (blocked_ && (out_.find_room() || out_.corrupt()));
 }
 
 void Link::audit() {
-    if (const Label label = in_.peek(); in_.is_written(label) && !in_.is_new(label)) {
+    const Label label = in_.peek();
+    if ((in_.is_written(label) && !in_.is_new(label)) || baton_is_astray()) {
         fail(WEFT_ERR_PROTOCOL, corrupt_ring);
     }
 }
 
 void Link::hang_up() {
-    // One lap holds all that the peer wrote before it left.
-    for (std::uint64_t left = in_.slot_count(); left != 0; --left) {
+    // One lap and the baton hold all that the peer wrote before it left.
+    for (std::uint64_t left = in_.slot_count() + 1; left != 0; --left) {
         const Label label = in_.peek();
-        if (!in_.is_new(label)) {
+        const bool by_baton = baton_.is_due(in_.position());
+        if (!by_baton && !in_.is_new(label)) {
             break;
         }
-        if (!deliver(label)) {
+        if (!(by_baton ? deliver_baton() : deliver(in_.take(), label))) {
             return;
         }
     }
@@ -182,6 +212,7 @@ void Link::fail(weft_status_t status, const char *reason) {
     close();
     Hook<Polled>::unlink();
     Hook<Unfinished>::unlink();
+    Hook<Swollen>::unlink();
     host_.down(this, status, reason);
 }
 

@@ -17,11 +17,13 @@ class Port;
 struct Polled;
 struct OnButton;
 struct Unfinished;
+struct Swollen;
 
 class Link final : public weft_link_t,
                    public Hook<Polled>,
                    public Hook<OnButton>,
                    public Hook<Unfinished>,
+                   public Hook<Swollen>,
                    private EventSource {
 public:
     using Clock = std::chrono::steady_clock;
@@ -47,9 +49,10 @@ public:
 
     [[gnu::always_inline]] weft_status_t send(Bytes header, Pieces payload) {
         if (payload.size() > 1 ||
-            !out_.try_inline(header, payload.empty() ? Bytes()
-                                                     : bytes_at(payload[0].iov_base,
-                                                                payload[0].iov_len))) [[unlikely]] {
+            !out_.try_inline(baton_, header,
+                             payload.empty() ? Bytes()
+                                             : bytes_at(payload[0].iov_base, payload[0].iov_len)))
+            [[unlikely]] {
             return send_long(header, payload);
         }
         return out_.consumer_is_polling() ? WEFT_OK : alert_consumer();
@@ -61,12 +64,18 @@ public:
     /// Returns non-zero if there was work.
     [[gnu::always_inline]] unsigned poll() {
         const Label label = in_.peek();
+        if (baton_.is_due(in_.position())) {
+            return answer_baton();
+        }
         if (!in_.is_new(label) && !blocked_) [[likely]] {
             was_empty_ = true;
             return 0;
         }
         return work(label);
     }
+
+    /// Returns whether the side area that it writes is small again.
+    bool shrink_if_idle();
 
     /// Whether no frame has arrived since the last call.
     bool was_quiet();
@@ -99,13 +108,20 @@ private:
     weft_status_t send_long(Bytes header, Pieces payload) noexcept;
     weft_status_t alert_consumer() noexcept;
     unsigned work(Label label);
-    bool deliver(Label label);
+    unsigned answer_baton();
+    bool deliver(Slot &slot, Label label);
+    bool deliver_baton();
+    void waive_fences_if_busy();
+    [[nodiscard]] bool baton_is_astray() const {
+        return baton_.is_astray(in_.position(), in_.slot_count());
+    }
     void release();
     void ring_doorbell();
     bool unblock();
     void hang_up();
     void fail(weft_status_t status, const char *reason);
 
+    Baton baton_;
     Producer out_;
     Consumer in_;
     const weft_host_t &host_;

@@ -67,9 +67,11 @@ void Link::map(const Fd &file, Role role) {
     charge_ = HostCharge(host_, "shm rings", memory_.size());
     max_payload = geometry_.max_payload();
     eager_limit = max_payload;
-    const Role peer = role == Role::dialer ? Role::acceptor : Role::dialer;
-    out_ = Producer(geometry_.channel(memory_.data(), role));
-    in_ = Consumer(geometry_.channel(memory_.data(), peer), max_payload);
+    const Channel out = geometry_.channel(memory_.data(), role);
+    const Channel in = geometry_.channel(memory_.data(), opposite(role));
+    baton_ = Baton(out.signals->baton, in.signals->baton, role == Role::dialer);
+    out_ = Producer(out, port_.settings().bypass);
+    in_ = Consumer(in, max_payload);
 }
 
 void Link::meet(const ReceivedGreeting &peer) {

@@ -6,7 +6,15 @@
 namespace weft::shm {
 namespace {
 
-enum SettingIndex { ring_slots, side_size, cma, cma_threshold, setting_count };
+enum SettingIndex {
+    ring_slots,
+    side_size,
+    cma,
+    cma_threshold,
+    bypass,
+    shrink_after,
+    setting_count
+};
 
 constexpr std::array<weft_setting_t, setting_count> settings{{
     {"RING_SLOTS", WEFT_SETTING_INTEGER, "512", Geometry::min_slots, Geometry::max_slots, nullptr,
@@ -18,15 +26,22 @@ constexpr std::array<weft_setting_t, setting_count> settings{{
      "Whether peers may copy straight from each other's memory (cross-memory attach)"},
     {"CMA_THRESHOLD", WEFT_SETTING_SIZE, "never", 0, 0, "never",
      "The message size from which cross-memory attach is preferred to copying through the link"},
+    {"BYPASS_CACHE", WEFT_SETTING_CHOICE, "auto", 0, 0, "auto,never,always",
+     "Whether long payloads are written past the processor's cache; auto times both ways on AMD"},
+    {"SHRINK_AFTER", WEFT_SETTING_TIME, "1s", 1'000'000, 0, "never",
+     "How long a link must have sent no long frame before it frees the pages of its side area"},
 }};
 
 Settings parse_settings(const weft_setting_value_t *values) {
     const auto power_of_two = [values](SettingIndex index) {
         return static_cast<std::uint32_t>(std::bit_ceil(values[index].number));
     };
+    const std::uint64_t idle_ns = values[shrink_after].number;
     return {{power_of_two(ring_slots), power_of_two(side_size)},
             values[cma].number != 0,
-            values[cma_threshold].number};
+            values[cma_threshold].number,
+            static_cast<Bypass>(values[bypass].number),
+            std::chrono::milliseconds(idle_ns == WEFT_SETTING_SPECIAL ? 0 : idle_ns / 1'000'000)};
 }
 
 weft_status_t probe(void (*found)(void *, const char *), void *arg, weft_reason_t *reason) {

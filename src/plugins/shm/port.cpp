@@ -31,7 +31,8 @@ Port::Port(const weft_host_t &host, const Settings &settings)
       host_(host),
       settings_(settings), address_{format_version, HostIdentity::current(), random_id()},
       acceptor_(poller_, host, "shm", [this](Fd socket) { accept(std::move(socket)); }),
-      alarm_(poller_), has_membarrier_(membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED)) {
+      alarm_(poller_), shrink_alarm_(poller_, [this] { shrink_swollen(); }),
+      has_membarrier_(membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED)) {
     acceptor_.add(listen_at(address_));
     address = &address_;
     address_length = sizeof address_;
@@ -171,6 +172,24 @@ void Port::fence_producers() {
     }
     full_fence();
     std::this_thread::sleep_for(store_drain_time);
+}
+
+void Port::watch_swollen(Link &link) {
+    if (swollen_.empty()) {
+        shrink_alarm_.set(settings_.shrink_after);
+    }
+    swollen_.push_back(link);
+}
+
+void Port::shrink_swollen() {
+    for (Link &link : swollen_) {
+        if (link.shrink_if_idle()) {
+            swollen_.remove(link);
+        }
+    }
+    if (!swollen_.empty()) {
+        shrink_alarm_.set(settings_.shrink_after);
+    }
 }
 
 void Port::set_alarm(std::chrono::milliseconds delay) {

@@ -15,6 +15,8 @@ struct Settings {
     Geometry geometry;
     bool cma;
     std::size_t cma_threshold;
+    Bypass bypass;
+    std::chrono::milliseconds shrink_after; ///< Zero for never.
 };
 
 class Port : public weft_port_t {
@@ -45,6 +47,11 @@ public:
     [[nodiscard]] bool has_membarrier() const { return has_membarrier_; }
     unsigned assign_button(Link &link);
     void activate(Link &link);
+    void note_swollen(Link &link) {
+        if (!swollen_.contains(link) && settings_.shrink_after.count() != 0) {
+            watch_swollen(link);
+        }
+    }
     void discard(Link &link);
     void report_denied_read(int code) noexcept;
 
@@ -69,6 +76,8 @@ private:
     void accept(Fd socket);
     void set_alarm(std::chrono::milliseconds delay);
     void tend_unfinished();
+    void watch_swollen(Link &link);
+    void shrink_swollen();
 
     Fd doorbell_file_;
     Doorbell doorbell_;
@@ -83,6 +92,8 @@ private:
     Alarm alarm_; ///< Set while there are unfinished links.
     /// Those that dial again, that await a dialer's greeting, or that were discarded; oldest first.
     List<Link, Unfinished> unfinished_;
+    Alarm shrink_alarm_; ///< Set while there are swollen links.
+    List<Link, Swollen> swollen_;
     std::deque<List<Link, OnButton>> buttons_;
     unsigned next_button_ = 0;
     bool has_membarrier_;

@@ -2,31 +2,34 @@
 // The writing end of a ring.
 #pragma once
 
-#include "plugins/shm/layout.hpp"
+#include "plugins/shm/baton.hpp"
+#include "plugins/shm/copier.hpp"
 #include "support/plugin_calls.hpp"
+#include "support/shared_memory.hpp"
 
 namespace weft::shm {
 
 class Producer {
 public:
     Producer() = default;
-    explicit Producer(const Channel &channel) : limit_(channel.slot_count()), channel_(channel) {}
+    Producer(const Channel &channel, Bypass bypass)
+        : limit_(channel.slot_count()), channel_(channel), copier_(bypass) {}
 
     /// The short way: writes the frame if it fits in a slot and one is known to be free.
-    [[gnu::always_inline]] bool try_inline(Bytes header, Bytes payload) {
+    [[gnu::always_inline]] bool try_inline(Baton &baton, Bytes header, Bytes payload) {
         if (header.size() + payload.size() > Slot::capacity || head_ == limit_) [[unlikely]] {
             return false;
         }
-        const std::uint64_t position = head_++;
-        Slot &slot = channel_.slot(position);
+        const Claim claim = claim_slot(baton);
+        Slot &slot = *claim.slot;
         put_header(slot, header);
         put_short(slot.bytes() + header.size(), payload);
-        publish(slot, position, header.size(), payload.size());
+        publish(claim, header.size(), payload.size());
         return true;
     }
 
     /// Writes any frame, if there is room.
-    bool try_write(Bytes header, Pieces payload, std::size_t length) {
+    bool try_write(Baton &baton, Bytes header, Pieces payload, std::size_t length) {
         const bool fits = header.size() + length <= Slot::capacity;
         wanted_ = fits ? 0 : Slot::side_extent(header.size(), length);
         if (!fits && calm_ == never_calm) {
@@ -35,15 +38,15 @@ public:
         if (!has_room() && !find_room()) {
             return false;
         }
-        const std::uint64_t position = head_++;
-        Slot &slot = channel_.slot(position);
+        const Claim claim = claim_slot(baton);
+        Slot &slot = *claim.slot;
         if (fits) {
             put_header(slot, header);
             gather(slot.bytes() + header.size(), payload);
         } else {
-            put_aside(slot, header, payload);
+            put_aside(slot, header, payload, length);
         }
-        publish(slot, position, header.size(), length);
+        publish(claim, header.size(), length);
         return true;
     }
 
@@ -60,11 +63,15 @@ public:
         return has_room();
     }
 
-    /// Starts to take the next slot's line from the consumer, so that this overlaps with making the
-    /// reply. Does nothing if the last such reply never came, as in one-way traffic.
-    void expect_reply() {
-        if (std::exchange(head_at_expectation_, head_) != head_) {
-            prefetch_to_write(&channel_.slot(head_));
+    /// Whether it has written more of the side area than an idle link keeps.
+    [[nodiscard]] bool is_swollen() const { return side_used_ > Geometry::page; }
+
+    /// Gives the side area's pages back, if it is empty and was not written since the last call.
+    void shrink_if_idle() {
+        if (std::exchange(side_head_at_check_, side_head_) == side_head_ && rewind_if_empty()) {
+            discard_shared_pages(channel_.side + Geometry::page,
+                                 channel_.side_size - Geometry::page);
+            side_used_ = 0;
         }
     }
 
@@ -95,6 +102,14 @@ private:
 
     [[nodiscard]] Signals &signals() const { return *channel_.signals; }
 
+    [[gnu::always_inline]] Claim claim_slot(Baton &baton) {
+        if (baton.held()) {
+            return baton.pass(head_);
+        }
+        Slot &slot = channel_.slot(head_);
+        return {&slot, static_cast<std::uint32_t>(++head_)};
+    }
+
     /// Word by word, as the caller has just stored it: a wider load would stall on those stores.
     [[gnu::always_inline]] static void put_header(Slot &slot, Bytes header) {
         std::size_t at = 0;
@@ -116,32 +131,33 @@ private:
         }
     }
 
-    static void gather(std::byte *to, Pieces payload) {
+    void gather(std::byte *to, Pieces payload) {
         for (const iovec &piece : payload) {
-            copy_bytes(to, piece.iov_base, piece.iov_len);
+            copier_.copy(to, piece);
             to += piece.iov_len;
         }
     }
 
-    static void publish(Slot &slot, std::uint64_t position, std::size_t header_length,
-                        std::size_t length) {
-        slot.label.store(Label::pack(position + 1, header_length, length),
-                         std::memory_order_release);
+    static void publish(Claim claim, std::size_t header_length, std::size_t length) {
+        claim.slot->label.store(Label::pack(claim.stamp, header_length, length),
+                                std::memory_order_release);
     }
 
     /// The slot is written last and all at once, as the consumer keeps pulling its line away.
-    void put_aside(Slot &slot, Bytes header, Pieces payload) {
+    void put_aside(Slot &slot, Bytes header, Pieces payload, std::size_t length) {
         const std::uint64_t start = side_start();
         std::byte *to = channel_.side + channel_.side_offset(start);
         const std::size_t side_header = Slot::side_header(header.size());
         side_head_ = start + wanted_;
+        side_used_ = std::max(side_used_, channel_.side_offset(start) + wanted_);
         gather(to + side_header, payload);
         if (side_header != 0) {
             std::memcpy(to, header.data(), header.size());
         } else {
             put_header(slot, header);
         }
-        slot.side_position().store(start, std::memory_order_relaxed);
+        slot.side_position().store(start + (copier_.bypasses(length) ? Slot::bypassed : 0),
+                                   std::memory_order_relaxed);
     }
 
     [[nodiscard]] std::uint64_t next_lap() const {
@@ -159,20 +175,24 @@ private:
     }
 
     /// Keeps a lightly used link on the first pages of its side area.
-    void rewind_if_empty() {
+    bool rewind_if_empty() {
         find_room();
-        if (side_tail_ == side_head_) {
-            side_tail_ = side_head_ = next_lap();
+        if (side_tail_ != side_head_) {
+            return false;
         }
+        side_tail_ = side_head_ = next_lap();
+        return true;
     }
 
     std::uint64_t head_ = 0;          ///< Slots written.
     std::uint64_t limit_ = 0;         ///< How far `head_` is known to be free to go.
     std::uint64_t calm_ = never_calm; ///< The `attention` that asks nothing of a sender.
     Channel channel_;
-    std::uint64_t head_at_expectation_ = 0;
+    Copier copier_;
     std::uint64_t side_head_ = 0;
     std::uint64_t side_tail_ = 0;
+    std::uint64_t side_used_ = 0; ///< Up to this offset its pages may be resident.
+    std::uint64_t side_head_at_check_ = 0;
     std::size_t wanted_ = 0; ///< The side extent of the frame last tried.
     std::uint32_t naps_answered_ = 0;
     std::uint32_t waits_ = 0;
