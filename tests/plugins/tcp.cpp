@@ -142,6 +142,24 @@ TEST_TCP(the_first_frame_leaves_at_once_and_a_burst_with_the_next_poll) {
     CHECK_OK(pair.dialer.try_send(make_frame(4, 8)));
 }
 
+TEST_TCP(a_burst_right_after_a_long_one_is_gathered_from_its_first_frame) {
+    Linked pair;
+    const auto send_burst = [&] {
+        for (std::size_t i = 0; i < 20; ++i) {
+            pair.dialer.send(make_frame(i, 8));
+        }
+        pair.left.poll(0);
+    };
+    send_burst();
+    CHECK_EQ(pair.dialer.try_send(make_frame(0, 8)), WEFT_IN_PROGRESS);
+    pair.left.poll(0);
+    CHECK_EQ(pair.dialer.in_progress, 0);
+    CHECK_OK(pair.dialer.try_send(make_frame(0, 8)));
+    send_burst();
+    pair.left.poll(0);
+    CHECK_OK(pair.dialer.try_send(make_frame(0, 8)));
+}
+
 TEST_TCP(ipv6_carries_frames_and_is_no_path_for_ipv4) {
     require_ipv6();
     Linked pair(Overrides{{"FAMILY", "ipv6"}});

@@ -76,10 +76,9 @@ public:
 
     /// Gives `buffer` used storage if it has none.
     void lend(Buffer &buffer) {
-        if (!buffer.has_storage() && count_ != 0) {
-            buffer = std::exchange(spare_[--count_], {});
+        if (!buffer.has_storage()) [[unlikely]] {
+            furnish(buffer);
         }
-        buffer.host_ = host_;
     }
 
     /// Empties `buffer` and takes its storage.
@@ -92,6 +91,13 @@ public:
     }
 
 private:
+    [[gnu::noinline]] void furnish(Buffer &buffer) {
+        if (count_ != 0) {
+            buffer = std::exchange(spare_[--count_], {});
+        }
+        buffer.host_ = host_;
+    }
+
     const weft_host_t *host_;
     std::array<Buffer, 8> spare_;
     std::size_t count_ = 0;

@@ -15,6 +15,9 @@ constexpr std::size_t best_eager_limit = 64 << 10;
 /// The most reads from one socket in one poll.
 constexpr unsigned max_reads = 4;
 
+/// In frames.
+constexpr unsigned long_burst = 16;
+
 } // namespace
 
 Link::Link(Port &port, Fd socket, State state, Ends ends)
@@ -53,7 +56,7 @@ weft_status_t Link::send(Bytes header, Pieces payload) noexcept {
     if (state_ != State::up) [[unlikely]] {
         return WEFT_ERR_BUSY;
     }
-    const bool burst = std::exchange(last_send_, port_.turn()) == port_.turn();
+    const bool burst = note_burst();
     const weft_status_t status = output_.send(header, payload, burst);
     if (status != WEFT_OK || output_.has_departed()) {
         refused_ |= status == WEFT_ERR_BUSY;
@@ -64,6 +67,17 @@ weft_status_t Link::send(Bytes header, Pieces payload) noexcept {
     }
     note_send();
     return status;
+}
+
+/// Whether more frames are likely to follow this one before the next poll: it is not the first
+/// since the last poll, or that poll alone parts it from a long burst.
+bool Link::note_burst() {
+    const std::uint64_t pause = port_.turn() - std::exchange(last_send_, port_.turn());
+    if (pause == 0) {
+        ++burst_;
+        return true;
+    }
+    return std::exchange(burst_, 1) >= long_burst && pause <= Port::turns_per_poll;
 }
 
 void Link::ready(std::uint32_t events) {

@@ -69,6 +69,7 @@ private:
     [[nodiscard]] bool holds_output() const override { return !output_.empty(); }
     void give_up(int code) override;
     void finish_connecting();
+    bool note_burst();
     void note_read();
     void end(int code);
     void fail(weft_status_t status, const char *reason);
@@ -82,6 +83,7 @@ private:
     bool awaits_room_ = false; ///< The port counts this link among those waiting for epoll.
     int watch_error_ = 0;
     unsigned streak_ = 0;
+    unsigned burst_ = 0;          ///< Frames sent in the turn of `last_send_`.
     std::uint64_t last_read_ = 0; ///< In the port's turns, like the next.
     std::uint64_t last_send_ = 0;
     Ends ends_;

@@ -46,6 +46,7 @@ public:
     BufferPool &buffers() { return buffers_; }
     ReadArea &read_area() { return *read_area_; }
 
+    static constexpr std::uint64_t turns_per_poll = 2;
     /// The port's clock, which ticks as each poll starts and ends.
     [[nodiscard]] std::uint64_t turn() const { return turn_; }
 
