@@ -103,6 +103,12 @@ static void break_table(weft_plugin_t *table) {
         table->name = "other";
     } else if (fault("call")) {
         table->send = NULL;
+    } else if (fault("read alone")) {
+        table->read = (__typeof__(table->read))abort;
+    } else if (fault("abridge alone")) {
+        table->abridge = (__typeof__(table->abridge))abort;
+    } else if (fault("listen alone")) {
+        table->listen = (__typeof__(table->listen))abort;
     } else if (fault("share alone")) {
         table->share = (__typeof__(table->share))abort;
     } else if (fault("settings")) {

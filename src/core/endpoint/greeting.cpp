@@ -87,7 +87,11 @@ Greeting Greeting::decode(Bytes header, Bytes payload) {
             greeting.address = text_of(value);
             break;
         case wire::Field::private_data:
-            greeting.private_data = text_of(value).substr(0, WEFT_MAX_PRIVATE_DATA);
+            if (value.size() > WEFT_MAX_PRIVATE_DATA) {
+                raise(WEFT_ERR_PROTOCOL, "its private data has {} bytes, and the limit is {}",
+                      value.size(), WEFT_MAX_PRIVATE_DATA);
+            }
+            greeting.private_data = text_of(value);
             break;
         case wire::Field::join:
             greeting.join = wire::decode<wire::Join>(value);

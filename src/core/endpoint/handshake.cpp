@@ -127,6 +127,10 @@ void Switchboard::on_handshake(Link &link, Bytes header, Bytes payload) noexcept
 void Switchboard::on_hello(Link &link, Bytes header, Bytes payload) {
     auto hello = std::make_unique<Greeting>(Greeting::decode(header, payload));
     Listener *listener = listener_of(link);
+    if (listener == nullptr && hello->identity.slot == wire::no_slot &&
+        hello->join.connection == 0) {
+        raise(WEFT_ERR_UNREACHABLE, "this is a worker's own port, not a listener");
+    }
     if (hello->identity.target != (listener != nullptr ? 0 : id_)) {
         raise(WEFT_ERR_UNREACHABLE, "another worker answers there; the peer may have restarted");
     }
@@ -178,9 +182,6 @@ Endpoint &Switchboard::endpoint_for(const Greeting &hello) {
 
 Endpoint &Switchboard::endpoint_in_slot(const Greeting &hello) {
     const Slot slot{hello.identity.worker, hello.identity.slot};
-    if (slot.second == wire::no_slot) {
-        raise(WEFT_ERR_UNREACHABLE, "this is a worker's own port, not a listener");
-    }
     const auto entry = paired_.find(slot);
     // If the peer has reused the slot, the old connection is ending by itself.
     const bool vacant = entry == paired_.end() ||

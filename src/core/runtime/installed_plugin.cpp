@@ -44,6 +44,13 @@ void check_calls(const weft_plugin_t &table) {
         {"open_domain", table.open_domain != nullptr || table.post == nullptr},
         {"drain", table.drain != nullptr || table.post == nullptr},
         {"sever", table.sever != nullptr || table.post == nullptr},
+        {"revoke", table.revoke != nullptr || table.read == nullptr},
+        {"expand", table.expand != nullptr || table.abridge == nullptr},
+        {"unlisten", table.unlisten != nullptr || table.listen == nullptr},
+        {"dial", table.dial != nullptr || table.listen == nullptr},
+        {"park", table.park != nullptr || table.listen == nullptr},
+        {"adopt", table.adopt != nullptr || table.listen == nullptr},
+        {"dismiss", table.dismiss != nullptr || table.listen == nullptr},
         {"share", table.share != nullptr || table.attach == nullptr},
         {"attach", table.attach != nullptr || table.share == nullptr}};
     for (const auto &[call, present] : calls) {

@@ -200,6 +200,18 @@ TEST(a_client_that_computes_until_it_is_dropped_calls_again) {
     CHECK_EQ(call.outgoing.ending.message, "");
 }
 
+TEST_ON("tcp", calling_a_workers_own_port_says_that_it_is_no_listener) {
+    const Node server;
+    Node client;
+    const Endpoint &by_address = client.connect(server);
+    await_transport(by_address, "tcp");
+    auto link = sized<weft_link_info_t>();
+    CHECK_OK(weft_endpoint_get_link(by_address, 0, &link));
+    const Endpoint &outgoing = dial(client, link.remote);
+    CHECK_EQ(outgoing.wait_ended(), WEFT_ERR_UNREACHABLE);
+    CHECK_CONTAINS(outgoing.ending.message, "not a listener");
+}
+
 TEST_ONCE(a_server_that_is_not_weft_fails_the_client) {
     PlainSocket server;
     server.listen();

@@ -70,8 +70,11 @@ TEST_ON("frames", unknown_handshake_fields_are_skipped) {
 }
 
 TEST_ON("frames", a_broken_greeting_fails_the_connection) {
+    std::array<std::uint16_t, 2 + WEFT_MAX_PRIVATE_DATA / 2 + 1> too_long{
+        static_cast<std::uint16_t>(wire::Field::private_data), WEFT_MAX_PRIVATE_DATA + 2};
     for (const Settings &damage :
-         {editing(greeting_frame, {"FRAMES_TRIM=1"}), editing(greeting_frame, {"FRAMES_TRIM=4096"}),
+         {editing(greeting_frame, {"FRAMES_APPEND=" + hex(too_long)}),
+          editing(greeting_frame, {"FRAMES_TRIM=1"}), editing(greeting_frame, {"FRAMES_TRIM=4096"}),
           patching(greeting_frame, offsetof(wire::Greeting, magic), 0U),
           patching(greeting_frame, 0, wire::Type::tag)}) {
         const Note note(damage[0]);
