@@ -58,7 +58,7 @@ int main(int argc, char **argv) {
         {"idle", "endpoints size messages iterations warmup", idle_latency},
         {"memory", "endpoints size messages", idle_memory},
         {"connections", "iterations warmup", connections},
-        {"matching", "tags first iterations", matching},
+        {"matching", "tags first numbering iterations", matching},
         {"workers", "workers apart iterations warmup", workers},
         {0}};
     return run_benchmark(argc, argv, benchmarks);

@@ -7,15 +7,16 @@ static const double patience_seconds = 30;
 static weft_worker_t *worker;
 static weft_endpoint_t *self;
 static uint64_t sent;
+static uint64_t stride; /* Odd, so that the tags differ. */
 
 static void send_tag(uint64_t tag) {
-    require(weft_tag_send(self, NULL, 0, tag, NULL));
+    require(weft_tag_send(self, NULL, 0, tag * stride, NULL));
     ++sent;
     weft_worker_progress(worker);
 }
 
 static void receive_tag(uint64_t tag) {
-    require(weft_tag_receive(worker, NULL, NULL, 0, tag, UINT64_MAX, NULL));
+    require(weft_tag_receive(worker, NULL, NULL, 0, tag * stride, UINT64_MAX, NULL));
 }
 
 static void await_messages(void) {
@@ -46,6 +47,7 @@ void matching(void) {
     const uint64_t tags = number("tags", 1000, 1);
     const uint64_t rounds = (number("iterations", 1000000, 1) + tags - 1) / tags;
     const bool sends_first = chooses("first", "receive", "send");
+    stride = chooses("numbering", "consecutive", "scattered") ? 0x9e3779b97f4a7c15U : 1;
     pin(0);
     worker = make_worker(NULL);
     self = connect_to_self(worker);

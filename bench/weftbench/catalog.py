@@ -60,6 +60,7 @@ PARAMETERS = {
     "messages": Parameter(1),
     "tags": Parameter(1000),
     "first": Parameter("receive", ("receive", "send")),
+    "numbering": Parameter("consecutive", ("consecutive", "scattered")),
     "workers": Parameter(2),
     "apart": Parameter(False),
 }
@@ -99,7 +100,7 @@ TESTS = {
     "memory": Test(("endpoints", "size", "messages"), ("resident_bytes", "heap_bytes"),
                    trips=0, growth=True, placed=False),
     "connections": Test((), ("connections_per_s",), growth=True),
-    "matching": Test(("tags", "first"), ("latency_us",), growth=True, placed=False),
+    "matching": Test(("tags", "first", "numbering"), ("latency_us",), growth=True, placed=False),
     "workers": Test(("workers", "apart"), ("messages_per_s",), growth=True, placed=False),
 }
 

@@ -95,6 +95,7 @@ noinst_HEADERS += \
 	src/core/base/engine.hpp \
 	src/core/base/extents.hpp \
 	src/core/base/id_table.hpp \
+	src/core/base/list_table.hpp \
 	src/core/base/log.hpp \
 	src/core/base/name_filter.hpp \
 	src/core/base/pool.hpp \
@@ -138,6 +139,7 @@ noinst_HEADERS += \
 	src/core/memory/monitor.hpp \
 	src/core/memory/monitor_areas.hpp \
 	src/core/memory/monitor_journal.hpp \
+	src/core/memory/number_index.hpp \
 	src/core/memory/persistence.hpp \
 	src/core/memory/pins.hpp \
 	src/core/memory/region.hpp \

@@ -27,6 +27,14 @@ constexpr std::uint64_t data_flags = common_flags | WEFT_OP_IOV | WEFT_OP_TRY;
            (op->queue == nullptr || (op->callback == nullptr && owns_queue(engine, op->queue)));
 }
 
+/// Whether `op` is valid and has a callback, with its `user_data`, and no other option.
+[[gnu::always_inline]] inline bool only_calls_back(const weft_op_t *op) {
+    const auto bits = [](const void *pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
+    return op != nullptr && op->size == sizeof *op && op->callback != nullptr &&
+           (op->flags | op->timeout_ns | bits(op->request) | bits(op->queue) | bits(op->region) |
+            bits(op->codec)) == 0;
+}
+
 Buffer buffer_of(const void *data, std::size_t length, const weft_op_t &op, bool receiving);
 
 /// Options that needed more than a glance: checked, at this release's size, with defaults filled

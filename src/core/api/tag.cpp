@@ -30,12 +30,28 @@ namespace {
         });
 }
 
-[[gnu::noinline]] weft_status_t receive_in_full(Worker &worker, Peer *from, void *buffer,
-                                                size_t length, uint64_t tag, uint64_t mask,
-                                                const weft_op_t *op) {
-    return operate(worker, from, Role::receiving, op, data_flags, [&](const weft_op_t &checked) {
-        return post_receive(worker, worker.tags, from, tag, mask,
-                            buffer_of(buffer, length, checked, true), checked);
+[[gnu::always_inline]] inline bool receive_at_once(Worker &worker, weft_endpoint_t *from,
+                                                   void *buffer, size_t length, uint64_t tag,
+                                                   uint64_t mask, const weft_op_t *op) {
+    return only_calls_back(op) && buffer != nullptr && length <= PTRDIFF_MAX && !worker.destroyed &&
+           post_receive_at_once(worker, static_cast<Peer *>(from), tag, mask, buffer, length, *op);
+}
+
+[[gnu::noinline]] weft_status_t receive_in_full(weft_worker_t *worker, weft_endpoint_t *from,
+                                                void *buffer, size_t length, uint64_t tag,
+                                                uint64_t mask, const weft_op_t *op) {
+    return attempt([&] {
+        Worker &self = worker_of(worker);
+        const Worker::Entry entry(self);
+        if (self.shared() && receive_at_once(self, from, buffer, length, tag, mask, op)) {
+            return WEFT_IN_PROGRESS;
+        }
+        Peer *source = source_of(from, self);
+        return operate(self, source, Role::receiving, op, data_flags,
+                       [&](const weft_op_t &checked) {
+                           return post_receive(self, self.tags, source, tag, mask,
+                                               buffer_of(buffer, length, checked, true), checked);
+                       });
     });
 }
 
@@ -53,16 +69,12 @@ weft_status_t weft_tag_send(weft_endpoint_t *endpoint, const void *buffer, size_
 
 weft_status_t weft_tag_receive(weft_worker_t *worker, weft_endpoint_t *from, void *buffer,
                                size_t length, uint64_t tag, uint64_t mask, const weft_op_t *op) {
-    return attempt([&]() __attribute__((always_inline)) {
-        Worker &self = worker_of(worker);
-        const Worker::Entry entry(self);
-        Peer *source = source_of(from, self);
-        if (is_ready(op, self, common_flags | WEFT_OP_TRY) && op->codec == nullptr &&
-            op->region == nullptr && buffer != nullptr && length <= PTRDIFF_MAX) [[likely]] {
-            return post_receive(self, self.tags, source, tag, mask, Buffer(buffer, length), *op);
-        }
-        return receive_in_full(self, source, buffer, length, tag, mask, op);
-    });
+    auto *self = static_cast<Worker *>(worker);
+    if (self != nullptr && !self->shared() &&
+        receive_at_once(*self, from, buffer, length, tag, mask, op)) [[likely]] {
+        return WEFT_IN_PROGRESS;
+    }
+    return receive_in_full(worker, from, buffer, length, tag, mask, op);
 }
 
 weft_status_t weft_tag_cancel(weft_worker_t *worker, const void *user_data) {

@@ -92,18 +92,17 @@ protected:
             finish();
         }
     }
-    /// As succeed(), as the last step of handling a frame: the callback may run right here.
-    template <class Final> [[gnu::always_inline]] void succeed_last() {
-        if (!plain_ || !engine_.can_call_now()) [[unlikely]] {
-            succeed();
-            return;
-        }
-        Pool &pool = engine_.pool;
-        callback_(&result_);
-        auto *self = static_cast<Final *>(this);
-        self->~Final();
-        pool.release(self, sizeof(Final));
+    /// Whether nothing but a callback refers to it, so that it can be used again after that.
+    [[nodiscard]] bool plain() const { return plain_; }
+    /// Reports a plain request's success, and leaves it as if it were still in progress.
+    void call_back() { callback_(&result_); }
+    /// Makes such a request stand for another plain operation.
+    void rebind(const weft_op_t &op) {
+        callback_ = op.callback;
+        result_.user_data = op.user_data;
     }
+    /// Frees a request that is not to complete.
+    void discard();
 
     void fail(const Failure &why);
     void complete(const Failure &why) { why ? fail(why) : succeed(); }
@@ -153,7 +152,6 @@ private:
     void leave_queue();
     /// The completion has been given, or is not wanted.
     void retire();
-    void discard();
 
     Engine &engine_;
     weft_callback_t callback_ = nullptr;
@@ -167,7 +165,7 @@ private:
     bool handle_ = false;
     bool errors_only_ = false;
     bool retired_ = false;
-    bool plain_ = false; ///< Nothing but a callback refers to it.
+    bool plain_ = false;
 };
 
 } // namespace weft

@@ -59,13 +59,16 @@ public:
 
     /// The peer used this much. Throws if that is more than it had.
     void spend(std::uint64_t amount) {
-        if (amount < until_review_) [[likely]] {
-            until_review_ -= amount;
+        if (is_routine(amount)) [[likely]] {
+            spend_routine(amount);
         } else {
             spend_past_review(amount);
         }
     }
 
+    /// Whether spend() would only count.
+    [[nodiscard]] bool is_routine(std::uint64_t amount) const { return amount < until_review_; }
+    void spend_routine(std::uint64_t amount) { until_review_ -= amount; }
     /// Of what was spent, this much stays in memory until release().
     void hold(std::uint64_t amount) { held_ += amount; }
     void release(std::uint64_t amount);

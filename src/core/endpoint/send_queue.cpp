@@ -72,9 +72,22 @@ void SendQueue::enqueue(Outbound &operation) noexcept {
     ++queued_;
     all_.push_back(operation);
     waiting_.push_back(operation);
-    if (!held_up) {
+    if (!held_up && !send_alone(operation)) {
         pump();
     }
+}
+
+bool SendQueue::send_alone(Outbound &operation) noexcept {
+    const OrderedStream &stream = endpoint_.stream();
+    if (pumping_ || !endpoint_.settled() || !bulk_.empty() || stream.anything_due() ||
+        ticket_epoch_ != stream.epoch()) {
+        return false;
+    }
+    Step step = Step::link_full;
+    pumping_ = true;
+    endpoint_.guarded([&] { step = run(operation); });
+    pumping_ = false;
+    return step == Step::finished && queued_ == 0 && !stream.anything_due() && stream.flowing();
 }
 
 void SendQueue::dequeue(Outbound &operation) noexcept {

@@ -127,6 +127,9 @@ private:
 
     void remove(Outbound &operation) noexcept;
     void dequeue(Outbound &operation) noexcept;
+    /// The short way for a new operation when nothing else waits. Returns whether that leaves
+    /// nothing for pump().
+    bool send_alone(Outbound &operation) noexcept;
     void send_all();
     // Each of these returns false once the link is full.
     bool resume_stream();

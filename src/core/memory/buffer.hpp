@@ -51,6 +51,13 @@ public:
     /// Null unless the whole buffer is plain contiguous memory.
     [[nodiscard]] std::byte *contiguous() const { return layout_ ? nullptr : data_; }
 
+    /// Makes a contiguous buffer another one.
+    void move_to(void *data, std::size_t length) {
+        data_ = static_cast<std::byte *>(data);
+        length_ = length;
+        registrations = nullptr;
+    }
+
     void read(std::size_t offset, std::byte *to, std::size_t length) const;
 
     [[gnu::always_inline]] void write(std::size_t offset, Bytes bytes) const {

@@ -19,13 +19,28 @@ RegionTable::Visitor::~Visitor() {
     unlink();
 }
 
+std::uint64_t RegionTable::Visitor::announce(const Entry *entry) {
+    visiting_.store(entry);
+    return entry != nullptr ? entry->secret.load() : 0;
+}
+
 const Grant *RegionTable::Visitor::enter(RegionName name) {
     if (name.index == RegionName::by_number) {
-        name = table_.name_of(name.secret);
+        const std::uint64_t number = name.secret;
+        const Grant *grant = enter_numbered(number, table_.numbers_.find(number));
+        return grant != nullptr ? grant : enter_numbered(number, table_.find_number_surely(number));
     }
     const Entry *entry = table_.find(name.index);
-    visiting_.store(entry);
-    if (entry == nullptr || name.secret == 0 || entry->secret.load() != name.secret) {
+    if (name.secret == 0 || announce(entry) != name.secret) {
+        leave();
+        return nullptr;
+    }
+    return &entry->grant;
+}
+
+const Grant *RegionTable::Visitor::enter_numbered(std::uint64_t number, std::uint32_t index) {
+    const Entry *entry = table_.find(index);
+    if (announce(entry) == 0 || entry->grant.number != number) {
         leave();
         return nullptr;
     }
@@ -40,10 +55,9 @@ RegionTable::Entry *RegionTable::find(std::uint32_t index) const {
     return chunk != nullptr ? &(*chunk)[index % chunk_size] : nullptr;
 }
 
-RegionName RegionTable::name_of(std::uint64_t number) {
+std::uint32_t RegionTable::find_number_surely(std::uint64_t number) {
     const std::lock_guard lock(numbers_mutex_);
-    const auto found = numbers_.find(number);
-    return found != numbers_.end() ? found->second : RegionName{};
+    return numbers_.find(number);
 }
 
 RegionName RegionTable::add(const Grant &grant) {
@@ -64,9 +78,10 @@ RegionName RegionTable::add(const Grant &grant) {
     const RegionName name{secret, free_.back()};
     if (grant.number) {
         const std::lock_guard numbers_lock(numbers_mutex_);
-        if (!numbers_.emplace(*grant.number, name).second) {
+        if (numbers_.find(*grant.number) != NumberIndex::none) {
             raise(WEFT_ERR_ACCESS, "another region has the number {:#x}", *grant.number);
         }
+        numbers_.insert(*grant.number, name.index);
     }
     free_.pop_back();
     Entry &entry = *find(name.index);

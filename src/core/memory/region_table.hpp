@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// The regions that peers may access, looked up by workers without a lock unless by number.
+// The regions that peers may access, looked up by workers without a lock.
 #pragma once
 
+#include "core/memory/number_index.hpp"
 #include "support/list.hpp"
 #include "support/random.hpp"
 
@@ -14,7 +15,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 namespace weft {
@@ -65,6 +65,11 @@ public:
 
     private:
         friend class RegionTable;
+
+        /// Returns the entry's secret, which is zero if it has no region.
+        std::uint64_t announce(const Entry *entry);
+        const Grant *enter_numbered(std::uint64_t number, std::uint32_t index);
+
         RegionTable &table_;
         std::atomic<const Entry *> visiting_{nullptr};
     };
@@ -82,8 +87,8 @@ private:
     using Chunk = std::array<Entry, chunk_size>;
 
     [[nodiscard]] Entry *find(std::uint32_t index) const;
-    /// A name that leads nowhere if no region has the number.
-    RegionName name_of(std::uint64_t number);
+    /// For when a search without the lock has found nothing.
+    std::uint32_t find_number_surely(std::uint64_t number);
 
     const std::uint64_t id_ = random_id();
     std::mutex mutex_;
@@ -93,7 +98,7 @@ private:
     List<Visitor> visitors_;
     /// Not `mutex_`, which is held while waiting for visitors.
     std::mutex numbers_mutex_;
-    std::unordered_map<std::uint64_t, RegionName> numbers_;
+    NumberIndex numbers_;
 };
 
 } // namespace weft

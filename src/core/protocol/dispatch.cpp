@@ -90,9 +90,12 @@ void on_offer(Peer &peer, const Link &link, const Frame &frame) {
     handle(peer, link, offer, frame.payload());
 }
 
-/// The ordered frames other than whole tagged and active messages.
 void on_ordered(Peer &peer, const Link &link, wire::Type type, const Frame &frame) {
     switch (type) {
+    case wire::Type::tag:
+        return on_tag(peer, frame.header, frame.payload());
+    case wire::Type::am:
+        return on_am(peer, frame.as<wire::Lead>(), frame.payload());
     case wire::Type::close:
         return peer.on_close();
     case wire::Type::offer:
@@ -151,9 +154,7 @@ void on_piece(Link &link, const Frame &frame) {
     dispatch(link, {header, whole.data() + header.size(), reader.rest().size()});
 }
 
-[[gnu::noinline]] void on_other_frame(Link &link, Bytes header, const std::byte *data,
-                                      std::size_t length) noexcept {
-    const Frame frame{header, data, length};
+void dispatch(Link &link, const Frame &frame) noexcept {
     if (!link.established()) {
         hub_of(link).on_handshake(link, frame.header, frame.payload());
         return;
@@ -174,42 +175,67 @@ void on_piece(Link &link, const Frame &frame) {
     });
 }
 
-[[gnu::always_inline]] inline void dispatch_inline(Link &link, const Frame &frame) noexcept {
-    const auto lead = Reader(frame.header).read<wire::Lead>();
-    auto *peer = static_cast<Peer *>(link.feeds);
-    if (peer != nullptr && lead.type == wire::Type::tag) [[likely]] {
-        peer->stream().count_frame();
-        peer->guarded([&]() __attribute__((always_inline)) {
-            on_tag(*peer, frame.header, frame.payload());
-        });
-    } else if (peer != nullptr && lead.type == wire::Type::am) {
-        peer->stream().count_frame();
-        peer->guarded([&]()
-                          __attribute__((always_inline)) { on_am(*peer, lead, frame.payload()); });
-    } else {
-        on_other_frame(link, frame.header, frame.data, frame.length);
+/// After each frame, so that a callback can post the receive for the next.
+[[gnu::always_inline]] inline void tell_application(Engine &engine) {
+    if (!engine.notices.empty()) [[unlikely]] {
+        engine.deliver_notices();
     }
 }
 
-void dispatch(Link &link, const Frame &frame) noexcept {
-    dispatch_inline(link, frame);
+// The three ways of a frame. They have one signature so that each can jump to the next.
+
+[[gnu::noinline]] void on_any_frame(Link &link, const void *header, std::size_t header_length,
+                                    const void *payload, std::size_t length) noexcept {
+    Engine &engine = hub_of(link).engine();
+    dispatch(link,
+             {bytes_at(header, header_length), static_cast<const std::byte *>(payload), length});
+    tell_application(engine);
+}
+
+[[gnu::noinline]] void on_am_frame(Link &link, const void *header, std::size_t /*header_length*/,
+                                   const void *payload, std::size_t length) noexcept {
+    auto &peer = static_cast<Peer &>(*link.feeds);
+    Engine &engine = peer.engine();
+    const auto lead = Reader(bytes_at(header, sizeof(wire::Lead))).read<wire::Lead>();
+    peer.stream().count_frame();
+    peer.guarded([&]() __attribute__((always_inline)) {
+        on_am(peer, lead, bytes_at(payload, length));
+    });
+    tell_application(engine);
+}
+
+[[gnu::noinline]] void on_tag_frame(Link &link, const void *header, std::size_t header_length,
+                                    const void *payload, std::size_t length) noexcept {
+    auto &peer = static_cast<Peer &>(*link.feeds);
+    Hub &hub = peer.hub();
+    Reader reader(bytes_at(header, header_length));
+    const auto frame = reader.read<wire::Tag>();
+    const bool immediate = (frame.lead.flags & wire::flag::immediate) != 0;
+    const Envelope envelope{frame.tag, immediate ? reader.read<std::uint64_t>() : 0, immediate};
+    if (!reader.ok() || !deliver_tagged_at_once(hub, peer, envelope, bytes_at(payload, length)))
+        [[unlikely]] {
+        return on_any_frame(link, header, header_length, payload, length);
+    }
+    tell_application(hub.engine());
 }
 
 void on_frame(weft_link_t *raw, const void *header, std::size_t header_length, const void *payload,
               std::size_t length) noexcept {
     Link &link = Link::of(raw);
     Hub &hub = hub_of(link);
+    const auto type = *static_cast<const wire::Type *>(header);
     ++link.counters.frames_received;
     link.counters.bytes_received += header_length + length;
     hub.regions.leave();
-    hub.engine().log.trace("frame of type {} with {} bytes from {}",
-                           *static_cast<const std::uint8_t *>(header), length, raw->remote);
-    dispatch_inline(
-        link, {bytes_at(header, header_length), static_cast<const std::byte *>(payload), length});
-    // At once, so that a callback can post the receive for the next frame.
-    if (!hub.engine().notices.empty()) {
-        hub.engine().deliver_notices();
+    hub.engine().log.trace("frame of type {} with {} bytes from {}", static_cast<unsigned>(type),
+                           length, raw->remote);
+    if (link.feeds != nullptr && type == wire::Type::tag) [[likely]] {
+        return on_tag_frame(link, header, header_length, payload, length);
     }
+    if (link.feeds != nullptr && type == wire::Type::am) {
+        return on_am_frame(link, header, header_length, payload, length);
+    }
+    return on_any_frame(link, header, header_length, payload, length);
 }
 
 void *on_place(weft_link_t *raw, const void *header, std::size_t header_length,

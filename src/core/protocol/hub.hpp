@@ -23,7 +23,8 @@ struct AmHandler {
 class Hub : public Switchboard {
 public:
     Hub(Engine &engine, RegionTable &table, RegistrationCache &shared_cache)
-        : Switchboard(engine, table.id()), regions(table), cache(shared_cache) {}
+        : Switchboard(engine, table.id()), tags(engine.pool), notifications(engine.pool),
+          regions(table), cache(shared_cache) {}
 
     [[nodiscard]] AmHandler am_handler(unsigned id) const {
         return id < am_handlers.size() ? am_handlers[id] : AmHandler{};

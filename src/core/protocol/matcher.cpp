@@ -14,12 +14,6 @@ std::uint64_t mix(std::uint64_t value) {
     return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
 }
 
-template <class Table> void erase_if_empty(Table &table, const Pattern &pattern) {
-    if (const auto entry = table.find(pattern); entry != table.end() && entry->second.empty()) {
-        table.erase(entry);
-    }
-}
-
 } // namespace
 
 void TagReceive::cancel() noexcept {
@@ -31,6 +25,7 @@ void TagReceive::cancel() noexcept {
 void TagReceive::abandon(const Failure &why) noexcept {
     if (posted_in_ != nullptr) {
         posted_in_->remove(*this);
+        outcome() = {.user_data = outcome().user_data}; // A spare still has its last message's.
         if (pattern_.from != nullptr) {
             outcome().endpoint = const_cast<Peer *>(pattern_.from)->handle();
         }
@@ -60,8 +55,26 @@ void TagParcel::withdraw() noexcept {
 }
 
 std::size_t PatternHash::operator()(const Pattern &pattern) const noexcept {
-    return mix(mix(pattern.tag ^ seed) + mix(pattern.mask) +
-               reinterpret_cast<std::uintptr_t>(pattern.from));
+    // Programs count their tags up, so neighbouring tags get neighbouring buckets.
+    constexpr std::uint64_t run = 256;
+    return mix(mix((pattern.tag / run) ^ seed) + mix(pattern.mask) +
+               reinterpret_cast<std::uintptr_t>(pattern.from)) +
+           pattern.tag % run;
+}
+
+TagReceive *Matcher::match(const Peer &sender, std::uint64_t tag) {
+    TagReceive *receive = search(sender, tag);
+    if (receive != nullptr) {
+        remove(*receive);
+    }
+    return receive;
+}
+
+void Matcher::remove(TagReceive &receive) noexcept {
+    unlist(receive);
+    if (receive.order_ != 0) {
+        unindex(receive);
+    }
 }
 
 TagReceive *Matcher::search(const Peer &sender, std::uint64_t tag) {
@@ -83,8 +96,9 @@ TagReceive *Matcher::search(const Peer &sender, std::uint64_t tag) {
 TagReceive *Matcher::look_up(const Peer &sender, std::uint64_t tag) {
     TagReceive *oldest = nullptr;
     for (const ShapeUse &use : shapes_) {
-        const auto entry = receive_table_.find(use.shape.accepting(sender, tag));
-        TagReceive *receive = entry != receive_table_.end() ? entry->second.first() : nullptr;
+        const Pattern pattern = use.shape.accepting(sender, tag);
+        TagReceive *receive = receive_table_.find(
+            hash_(pattern), [&](const TagReceive &each) { return each.pattern_ == pattern; });
         if (receive != nullptr && (oldest == nullptr || receive->order_ < oldest->order_)) {
             oldest = receive;
         }
@@ -98,19 +112,18 @@ std::vector<Matcher::ShapeUse>::iterator Matcher::use_of(Pattern::Shape shape) {
 }
 
 void Matcher::index(TagReceive &receive) {
-    List<TagReceive> &same = receive_table_[receive.pattern_];
+    shapes_.reserve(shapes_.size() + 1);
+    receive_table_.insert(receive, [this](const TagReceive &each) { return hash_(each.pattern_); });
     auto use = use_of(receive.pattern_.shape());
     if (use == shapes_.end()) {
         use = shapes_.insert(use, {receive.pattern_.shape()});
     }
     ++use->receives;
     receive.order_ = ++clock_;
-    List<TagReceive>::remove(receive);
-    same.push_back(receive);
 }
 
 void Matcher::unindex(TagReceive &receive) noexcept {
-    erase_if_empty(receive_table_, receive.pattern_);
+    receive_table_.remove(receive);
     if (const auto use = use_of(receive.pattern_.shape()); --use->receives == 0) {
         shapes_.erase(use);
     }
@@ -125,8 +138,8 @@ TagReceive *Matcher::posted_with(const void *user_data) const {
         }
         return nullptr;
     };
-    for (const auto &entry : receive_table_) {
-        if (TagReceive *receive = among(entry.second)) {
+    for (const List<TagReceive> &bucket : receive_table_.buckets()) {
+        if (TagReceive *receive = among(bucket)) {
             return receive;
         }
     }
@@ -154,8 +167,10 @@ TagParcel *Matcher::search(const Pattern &pattern) {
     }
     Index &index = index_for(pattern.shape());
     catch_up(index);
-    const auto entry = index.table.find(pattern);
-    return entry != index.table.end() ? entry->second.first()->parcel : nullptr;
+    const auto *entry = index.table.find(hash_(pattern), [&](const TagParcel::IndexEntry &each) {
+        return pattern.accepts(each.parcel->peer(), each.parcel->envelope_.tag);
+    });
+    return entry != nullptr ? entry->parcel : nullptr;
 }
 
 Matcher::Index &Matcher::index_for(Pattern::Shape shape) {
@@ -186,7 +201,9 @@ void Matcher::catch_up(Index &index) {
         }
         TagParcel::IndexEntry &entry = (*parcel->entries_)[&index - indexes_.data()];
         entry.parcel = parcel;
-        index.table[index.shape->accepting(parcel->peer(), parcel->envelope_.tag)].push_back(entry);
+        index.table.insert(entry, [&](const TagParcel::IndexEntry &each) {
+            return hash_(index.shape->accepting(each.parcel->peer(), each.parcel->envelope_.tag));
+        });
         index.order = parcel->order_;
     }
 }
@@ -196,13 +213,12 @@ void Matcher::remove(TagParcel &parcel) noexcept {
     if (!parcel.entries_) {
         return;
     }
-    parcel.entries_.reset();
-    for (Index &index : indexes_) {
-        if (index.shape) {
-            erase_if_empty(index.table,
-                           index.shape->accepting(parcel.peer(), parcel.envelope_.tag));
+    for (std::size_t number = 0; number < indexes_.size(); ++number) {
+        if (TagParcel::IndexEntry &entry = (*parcel.entries_)[number]; entry.linked()) {
+            indexes_[number].table.remove(entry);
         }
     }
+    parcel.entries_.reset();
 }
 
 void Matcher::drop_lost(const Peer &peer) noexcept {
@@ -215,12 +231,16 @@ void Matcher::drop_lost(const Peer &peer) noexcept {
 }
 
 void Matcher::clear(const Failure &why) noexcept {
-    std::erase_if(receive_table_, [](const auto &entry) { return entry.second.empty(); });
-    while (!receive_table_.empty()) {
-        receive_table_.begin()->second.first()->abandon(why);
+    for (std::size_t bucket = 0; !receive_table_.empty(); ++bucket) {
+        while (!receive_table_.empty() && !receive_table_.buckets()[bucket].empty()) {
+            receive_table_.buckets()[bucket].first()->abandon(why);
+        }
     }
     while (TagReceive *receive = receives_.first()) {
         receive->abandon(why);
+    }
+    for (spare_room_ = 0; spares_ != nullptr;) {
+        std::exchange(spares_, spares_->next_spare_)->discard();
     }
     while (TagParcel *parcel = parcels_.first()) {
         remove(*parcel);

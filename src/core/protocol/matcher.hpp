@@ -5,11 +5,11 @@
 // goes deeper builds hash tables, one for each mask in use, so in-order traffic never hashes.
 #pragma once
 
+#include "core/base/list_table.hpp"
 #include "core/protocol/parcel.hpp"
 #include "support/random.hpp"
 
 #include <array>
-#include <unordered_map>
 #include <vector>
 
 struct weft_message {};
@@ -69,15 +69,9 @@ public:
 
     [[nodiscard]] const Pattern &pattern() const { return pattern_; }
 
-    /// Stores a message that has just arrived whole, and completes. May run the callback.
-    [[gnu::always_inline]] void take(Peer &sender, Bytes message) {
-        describe(sender, message.size());
-        if (message.size() > buffer().length()) [[unlikely]] {
-            fill(message);
-            return;
-        }
-        buffer().write(0, message);
-        succeed_last<TagReceive>();
+    /// Whether storing a message and calling back is all that it would take to complete it.
+    [[nodiscard]] bool takes_simply(std::size_t length) const {
+        return plain() && buffer().contiguous() != nullptr && length <= buffer().length();
     }
 
     void describe(const Envelope &envelope) { envelope.describe(outcome()); }
@@ -97,6 +91,7 @@ private:
     Pattern pattern_;
     Matcher *posted_in_ = nullptr;
     std::uint64_t order_ = 0; ///< Zero until it is in a hash table.
+    TagReceive *next_spare_ = nullptr;
 };
 
 /// A tagged message or notification that waits for a receive.
@@ -139,7 +134,47 @@ private:
 
 class Matcher {
 public:
+    explicit Matcher(const Pool &pool) : spare_room_(pool.allows_spares() ? max_spares : 0) {}
+
     [[nodiscard]] std::size_t posted() const { return posted_; }
+
+    /// The short way to post a receive whose options are a callback alone: reuses one that has
+    /// ended. Returns null, having done nothing, if there is none or a message may be waiting.
+    [[gnu::always_inline]] TagReceive *post_spare(const Pattern &pattern, void *buffer,
+                                                  std::size_t length, const weft_op_t &op) {
+        TagReceive *receive = spares_;
+        if (receive == nullptr || !parcels_.empty()) [[unlikely]] {
+            return nullptr;
+        }
+        spares_ = receive->next_spare_;
+        ++spare_room_;
+        receive->rebind(op);
+        receive->move_buffer_to(buffer, length);
+        receive->pattern_ = pattern;
+        post(*receive);
+        return receive;
+    }
+
+    /// The receive that match() would give, if it is the first in line; else null.
+    [[gnu::always_inline]] TagReceive *obvious_match(const Peer &sender, std::uint64_t tag) const {
+        TagReceive *receive = receives_.first();
+        return receive != nullptr && shapes_.empty() && receive->pattern_.accepts(sender, tag)
+                   ? receive
+                   : nullptr;
+    }
+
+    /// Completes an obvious match that takes the message simply, and keeps it as a spare.
+    [[gnu::always_inline]] void complete_simply(TagReceive &receive, Bytes message) {
+        unlist(receive);
+        copy_bytes(receive.buffer().contiguous(), message.data(), message.size());
+        receive.call_back();
+        if (spare_room_ == 0) [[unlikely]] {
+            receive.discard();
+            return;
+        }
+        --spare_room_;
+        receive.next_spare_ = std::exchange(spares_, &receive);
+    }
 
     void post(TagReceive &receive) {
         receive.posted_in_ = this;
@@ -148,27 +183,8 @@ public:
     }
 
     /// Takes out the oldest receive that accepts the message, if there is one.
-    [[gnu::always_inline]] TagReceive *match(const Peer &sender, std::uint64_t tag) {
-        TagReceive *receive = receives_.first();
-        if (!shapes_.empty() || (receive != nullptr && !receive->pattern_.accepts(sender, tag)))
-            [[unlikely]] {
-            receive = search(sender, tag);
-        }
-        if (receive != nullptr) [[likely]] {
-            remove(*receive);
-        }
-        return receive;
-    }
-
-    [[gnu::always_inline]] void remove(TagReceive &receive) noexcept {
-        List<TagReceive>::remove(receive);
-        List<TagReceive, DirectedTag>::remove(receive);
-        receive.posted_in_ = nullptr;
-        --posted_;
-        if (receive.order_ != 0) [[unlikely]] {
-            unindex(receive);
-        }
-    }
+    TagReceive *match(const Peer &sender, std::uint64_t tag);
+    void remove(TagReceive &receive) noexcept;
 
     /// A posted receive with this `user_data`, if there is one.
     [[nodiscard]] TagReceive *posted_with(const void *user_data) const;
@@ -187,8 +203,7 @@ public:
 
 private:
     static constexpr unsigned scan_limit = 8;
-
-    template <class T> using Table = std::unordered_map<Pattern, List<T>, PatternHash>;
+    static constexpr std::size_t max_spares = 1024;
 
     struct ShapeUse {
         Pattern::Shape shape;
@@ -198,10 +213,17 @@ private:
     /// The messages up to `order`, by the pattern of one shape that accepts them.
     struct Index {
         std::optional<Pattern::Shape> shape;
-        Table<TagParcel::IndexEntry> table;
+        ListTable<TagParcel::IndexEntry> table;
         std::uint64_t order = 0;
         std::uint64_t last_use = 0;
     };
+
+    [[gnu::always_inline]] void unlist(TagReceive &receive) noexcept {
+        List<TagReceive>::remove(receive);
+        List<TagReceive, DirectedTag>::remove(receive);
+        receive.posted_in_ = nullptr;
+        --posted_;
+    }
 
     TagReceive *search(const Peer &sender, std::uint64_t tag);
     TagReceive *look_up(const Peer &sender, std::uint64_t tag);
@@ -216,9 +238,12 @@ private:
     List<TagReceive> receives_; ///< All younger than those in the table.
     std::vector<ShapeUse> shapes_;
     std::size_t posted_ = 0;
+    TagReceive *spares_ = nullptr;
+    std::size_t spare_room_;
     List<TagParcel> parcels_;
     std::uint64_t clock_ = 0;
-    Table<TagReceive> receive_table_;
+    PatternHash hash_;
+    ListTable<TagReceive> receive_table_;
     std::array<Index, TagParcel::max_indexes> indexes_;
 };
 

@@ -267,8 +267,9 @@ void MessageSend::abandon(const Failure &why) noexcept {
     withdraw(0, why);
 }
 
-weft_status_t post(Peer &peer, wire::Lead lead, const Envelope &envelope, std::string &&header,
-                   Buffer &&buffer, const weft_op_t &op) {
+[[gnu::always_inline]] inline weft_status_t post(Peer &peer, wire::Lead lead,
+                                                 const Envelope &envelope, std::string &&header,
+                                                 Buffer &&buffer, const weft_op_t &op) {
     if ((op.flags & WEFT_OP_EAGER) != 0 && (op.flags & WEFT_OP_RENDEZVOUS) != 0) {
         raise(WEFT_ERR_INVALID, "WEFT_OP_EAGER and WEFT_OP_RENDEZVOUS exclude each other");
     }

@@ -42,6 +42,9 @@ public:
     /// It found no message, and may not wait.
     void turn_away(const Failure &why) { refuse(why); }
 
+protected:
+    void move_buffer_to(void *data, std::size_t length) { buffer_.move_to(data, length); }
+
 private:
     friend class Parcel;
 

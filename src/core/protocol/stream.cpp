@@ -132,6 +132,18 @@ weft_status_t send_stream(Peer &peer, Buffer &&buffer, const weft_op_t &op) {
         std::move(buffer));
 }
 
+bool receive_stream_at_once(Peer &peer, std::span<std::byte> to) {
+    ByteQueue &bytes = peer.inbox.bytes;
+    if (bytes.empty() || bytes.front().size() < to.size()) {
+        return false;
+    }
+    copy_bytes(to.data(), bytes.front().data(), to.size());
+    bytes.consume(to.size());
+    peer.account(wire::Credit::stream_bytes).release(to.size());
+    update_readable(peer);
+    return true;
+}
+
 weft_status_t receive_stream(Peer &peer, Buffer &&buffer, const weft_op_t &op) {
     Inbox &inbox = peer.inbox;
     const bool fill = (op.flags & WEFT_OP_FILL) != 0;

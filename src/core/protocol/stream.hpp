@@ -31,6 +31,29 @@ private:
     bool fill_;
 };
 
+/// Sends bytes straight to the link. Returns false, having done nothing, if it cannot.
+[[gnu::always_inline]] inline bool send_stream_at_once(Peer &peer, Bytes bytes) {
+    Allowance &credit = peer.allowance(wire::Credit::stream_bytes);
+    const std::size_t length = bytes.size();
+    if (length == 0 || length >= peer.fast_bound() || length > credit.available() ||
+        peer.stream_cut) [[unlikely]] {
+        return false;
+    }
+    const iovec payload{const_cast<std::byte *>(bytes.data()), length};
+    const wire::Lead lead{wire::Type::stream};
+    if (!peer.stream().emit_uncopied(bytes_at(&lead, sizeof lead), {&payload, 1}, length))
+        [[unlikely]] {
+        return false;
+    }
+    credit.used += length;
+    peer.counters.bytes_sent += length;
+    return true;
+}
+
+/// Fills `to` from bytes that have arrived. Returns false, having done nothing, if they are too
+/// few.
+bool receive_stream_at_once(Peer &peer, std::span<std::byte> to);
+
 weft_status_t send_stream(Peer &peer, Buffer &&buffer, const weft_op_t &op);
 weft_status_t receive_stream(Peer &peer, Buffer &&buffer, const weft_op_t &op);
 std::size_t list_readable(Hub &hub, std::span<weft_endpoint_t *> out);

@@ -11,11 +11,28 @@ void shelve(Parcel::Held<TagParcel> parcel, std::uint64_t bytes) noexcept {
     matcher.shelve(std::move(parcel));
 }
 
+Envelope envelope_of(Bytes header) {
+    const auto frame = wire::decode<wire::Tag>(header);
+    const bool immediate = (frame.lead.flags & wire::flag::immediate) != 0;
+    return {frame.tag, immediate ? wire::decode<wire::TagImmediate>(header).immediate : 0,
+            immediate};
+}
+
 } // namespace
 
-void hold_tagged(Peer &peer, Bytes header, Bytes message) {
-    auto parcel =
-        Parcel::create<TagParcel>(peer, message.size(), peer.hub().tags, envelope_of(header));
+void on_tag(Peer &peer, Bytes header, Bytes message) {
+    const Envelope envelope = envelope_of(header);
+    peer.account(wire::Credit::tag_messages).spend(1);
+    peer.account(wire::Credit::tag_bytes).spend(message.size());
+    peer.count_arrival(message.size());
+    Matcher &matcher = peer.hub().tags;
+    if (TagReceive *receive = matcher.match(peer, envelope.tag)) {
+        receive->describe(envelope);
+        receive->describe(peer, message.size());
+        receive->fill(message);
+        return;
+    }
+    auto parcel = Parcel::create<TagParcel>(peer, message.size(), matcher, envelope);
     parcel->store(reinterpret_cast<std::byte *>(parcel.get() + 1), message);
     ++peer.counters.unexpected_messages;
     shelve(std::move(parcel), message.size());

@@ -33,28 +33,28 @@ namespace weft {
     return true;
 }
 
-void hold_tagged(Peer &peer, Bytes header, Bytes message);
-
-[[gnu::always_inline]] inline Envelope envelope_of(Bytes header) {
-    const auto frame = wire::decode<wire::Tag>(header);
-    const bool immediate = (frame.lead.flags & wire::flag::immediate) != 0;
-    return {frame.tag, immediate ? wire::decode<wire::TagImmediate>(header).immediate : 0,
-            immediate};
-}
-
-[[gnu::always_inline]] inline void on_tag(Peer &peer, Bytes header, Bytes message) {
-    const Envelope envelope = envelope_of(header);
-    peer.account(wire::Credit::tag_messages).spend(1);
-    peer.account(wire::Credit::tag_bytes).spend(message.size());
-    peer.count_arrival(message.size());
-    if (TagReceive *receive = peer.hub().tags.match(peer, envelope.tag)) [[likely]] {
-        receive->describe(envelope);
-        receive->take(peer, message);
-    } else {
-        hold_tagged(peer, header, message);
+/// Gives a message to the first receive in line. Returns false, having done nothing, if there is
+/// more to it than that.
+[[gnu::always_inline]] inline bool deliver_tagged_at_once(Hub &hub, Peer &peer,
+                                                          const Envelope &envelope, Bytes message) {
+    Account &messages = peer.account(wire::Credit::tag_messages);
+    Account &bytes = peer.account(wire::Credit::tag_bytes);
+    TagReceive *receive = hub.tags.obvious_match(peer, envelope.tag);
+    if (receive == nullptr || !receive->takes_simply(message.size()) || !messages.is_routine(1) ||
+        !bytes.is_routine(message.size()) || !hub.engine().can_call_now()) [[unlikely]] {
+        return false;
     }
+    peer.stream().count_frame();
+    messages.spend_routine(1);
+    bytes.spend_routine(message.size());
+    peer.count_arrival(message.size());
+    receive->describe(envelope);
+    receive->describe(peer, message.size());
+    hub.tags.complete_simply(*receive, message);
+    return true;
 }
 
+void on_tag(Peer &peer, Bytes header, Bytes message);
 void on_tag_offer(Peer &peer, const Link &link, const wire::Offer &offer, Bytes enclosed);
 /// A put's notification, which is matched like an empty message.
 void on_notification(Peer &peer, const Envelope &envelope, std::uint64_t length);
@@ -83,6 +83,21 @@ void turn_away(TagReceive &receive, const Peer *from) noexcept;
     };
     return Request::post<TagReceive>(hub.engine(), op, start, hub.engine(), std::move(buffer),
                                      Pattern{tag & mask, mask, from});
+}
+
+/// Posts a receive whose options are a callback alone. Returns false, having done nothing, if there
+/// is more to it than that.
+[[gnu::always_inline]] inline bool post_receive_at_once(Hub &hub, Peer *from, std::uint64_t tag,
+                                                        std::uint64_t mask, void *buffer,
+                                                        std::size_t length, const weft_op_t &op) {
+    if (from != nullptr && (&from->hub() != &hub || from->ended())) [[unlikely]] {
+        return false;
+    }
+    TagReceive *receive = hub.tags.post_spare({tag & mask, mask, from}, buffer, length, op);
+    if (receive != nullptr && from != nullptr) {
+        from->directed.push_back(*receive);
+    }
+    return receive != nullptr;
 }
 
 weft_status_t probe(Hub &hub, const Pattern &pattern, weft_completion_t *found,

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 #include <mutex>
+#include <numeric>
 
 namespace weft::test {
 namespace {
@@ -330,6 +331,49 @@ void access_until_refused(const Loop &loop, const weft_key_t *key, std::uint64_t
         }
         CHECK(status != WEFT_OK || in == ones);
     }
+}
+
+TEST_ONCE(a_numbered_region_is_found_while_other_numbers_come_and_go) {
+    const Node node;
+    std::array<std::uint64_t, 600> words{};
+    std::iota(words.begin(), words.end(), 0);
+    const auto expose_word = [&](std::uint64_t number) {
+        weft_region_params_t params = {sizeof params, WEFT_ACCESS_READ};
+        params.flags = WEFT_REGION_NUMBERED;
+        params.number = number;
+        weft_region_t *region = nullptr;
+        CHECK_OK(weft_region_register(node.context(), &words[number], 8, &params, &region));
+        return OwnedRegion(region);
+    };
+    // Even numbers stay, and odd ones come and go.
+    std::array<OwnedRegion, words.size()> regions;
+    std::atomic<std::size_t> staying = 1;
+    std::atomic<std::size_t> reads_left = fewer(sample_or_full(3000, 100'000));
+    regions[0] = expose_word(0);
+    Thread reader([&] {
+        const Loop loop(node.context(), nullptr, nullptr);
+        for (Random random(1); reads_left != 0; --reads_left) {
+            const std::uint64_t number = random.below(2 * staying);
+            weft_key_t *handle = nullptr;
+            CHECK_OK(weft_key_from_number(node.context(), number, &handle));
+            const OwnedKey key(handle);
+            std::uint64_t got = 0;
+            const weft_status_t status =
+                weft_rma_get(loop.self.get(), &got, 8, handle, 0, &blocking);
+            CHECK(status == WEFT_OK ? got == number : status == WEFT_ERR_ACCESS && number % 2 == 1);
+        }
+    });
+    Random random(2);
+    progress_until([&] {
+        if (const std::size_t next = 2 * staying; next < words.size()) {
+            regions[next] = expose_word(next);
+            ++staying;
+        }
+        const std::size_t odd = 2 * random.below(words.size() / 2) + 1;
+        regions[odd] = regions[odd] ? OwnedRegion() : expose_word(odd);
+        return reads_left == 0;
+    });
+    reader.join();
 }
 
 TEST(a_region_is_destroyed_while_other_threads_serve_it) {

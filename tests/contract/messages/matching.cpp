@@ -318,6 +318,30 @@ TEST(matching_agrees_with_a_plain_list) {
     }
 }
 
+TEST(a_cancelled_receive_shows_nothing_of_an_earlier_message) {
+    const Pair pair;
+    auto &seen = lasting<std::vector<weft_completion_t>>();
+    auto op = sized<weft_op_t>();
+    op.user_data = &seen;
+    op.callback = [](const weft_completion_t *done) {
+        static_cast<std::vector<weft_completion_t> *>(done->user_data)->push_back(*done);
+    };
+    Buffer in(8);
+    for (std::size_t round = 1; round <= 4; ++round) {
+        CHECK_EQ(weft_tag_receive(pair.b, nullptr, in.data(), 8, 5, exact, &op), WEFT_IN_PROGRESS);
+        if (round < 4) {
+            CHECK_OK(send(pair.ab, pattern(8, round), 5).wait());
+        } else {
+            CHECK_OK(weft_tag_cancel(pair.b, &seen));
+        }
+        progress_until([&] { return seen.size() == round; });
+    }
+    CHECK(in == pattern(8, 3));
+    const weft_completion_t &last = seen.back();
+    CHECK_EQ(last.status, WEFT_ERR_CANCELED);
+    CHECK(last.length == 0 && last.tag == 0 && last.peer == 0 && last.endpoint == nullptr);
+}
+
 TEST(a_receive_is_cancelled_by_its_user_data_however_deep_it_lies) {
     const Pair pair;
     auto &statuses = lasting<std::vector<weft_status_t>>();
