@@ -77,10 +77,13 @@ void SendQueue::enqueue(Outbound &operation) noexcept {
     }
 }
 
+bool SendQueue::is_clear() const {
+    return !pumping_ && endpoint_.settled() && bulk_.empty() && endpoint_.stream().flowing();
+}
+
 bool SendQueue::send_alone(Outbound &operation) noexcept {
     const OrderedStream &stream = endpoint_.stream();
-    if (pumping_ || !endpoint_.settled() || !bulk_.empty() || stream.anything_due() ||
-        ticket_epoch_ != stream.epoch()) {
+    if (!is_clear() || stream.anything_due() || ticket_epoch_ != stream.epoch()) {
         return false;
     }
     Step step = Step::link_full;

@@ -98,6 +98,9 @@ public:
     }
     [[nodiscard]] bool replies_waiting() const { return !replies_.empty(); }
 
+    /// Whether a frame that is emitted now overtakes nothing.
+    [[nodiscard]] bool is_clear() const;
+
     /// Takes one of the application's operations, which is still being posted, and starts it if it
     /// can. If it may not wait, or the queue is at its limit, it is refused as busy.
     void submit(Outbound &operation, bool may_wait = true) noexcept;

@@ -101,6 +101,25 @@ private:
     bool all_sent_ = false;
 };
 
+/// Answers a short get with one frame. Returns false, having done nothing, if it cannot.
+bool answer_get_at_once(Peer &peer, const wire::Rma &frame) {
+    if (frame.length == 0 || frame.length > WEFT_FRAME_MIN_PAYLOAD || !peer.queue().is_clear()) {
+        return false;
+    }
+    const Visit visit(peer, frame.access, frame.length, WEFT_ACCESS_READ);
+    if (!visit) {
+        return false;
+    }
+    Pieces bytes;
+    bytes.add(visit.memory(), frame.length);
+    if (!peer.stream().emit(wire::Chunk{{wire::Type::chunk, wire::flag::answer}, frame.transfer},
+                            bytes)) {
+        return false;
+    }
+    peer.send_due_counts();
+    return true;
+}
+
 /// The put that a chunk belongs to, if that is still open.
 Landing *landing_of(Peer &peer, const wire::Chunk &chunk) {
     const auto found = peer.rma.landings.find(chunk.transfer);
@@ -204,7 +223,9 @@ void on_notify(Peer &peer, const wire::Rma &frame) {
 
 void on_get(Peer &peer, const wire::Rma &frame) {
     peer.account(wire::Credit::answers).spend(1);
-    peer.queue().add_bulk(Request::create<GetSource>(peer.engine(), peer, frame));
+    if (!answer_get_at_once(peer, frame)) {
+        peer.queue().add_bulk(Request::create<GetSource>(peer.engine(), peer, frame));
+    }
 }
 
 void on_atomic(Peer &peer, const wire::Rma &frame) {

@@ -2,8 +2,6 @@
 // Reads many short frames with one system call, and long ones straight to where they belong.
 #include "plugins/tcp/input.hpp"
 
-#include <sys/socket.h>
-
 namespace weft::tcp {
 namespace {
 
@@ -15,9 +13,9 @@ constexpr std::size_t long_payload = 48 << 10;
 
 } // namespace
 
-Input::Result Input::receive() {
+Input::Result Input::digest(ssize_t result) {
     try {
-        return body_ == Body::none ? receive_frames() : receive_body();
+        return body_ == Body::none ? take_frames(result) : receive_body();
     } catch (const std::bad_alloc &) {
         error_ = ENOMEM;
         return Result::ended;
@@ -32,9 +30,8 @@ Input::Result Input::no_bytes(ssize_t result) {
     return Result::ended;
 }
 
-Input::Result Input::receive_frames() {
+Input::Result Input::take_frames(ssize_t result) {
     std::byte *start = area_.bytes.data();
-    const ssize_t result = recv(socket_, start + head_received_, read_size_, 0);
     if (result <= 0) {
         return no_bytes(result);
     }

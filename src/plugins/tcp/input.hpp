@@ -5,6 +5,9 @@
 #include "plugins/tcp/buffer.hpp"
 #include "plugins/tcp/wire.hpp"
 
+#include <cerrno>
+#include <sys/socket.h>
+
 namespace weft::tcp {
 
 /// Where a port's links read ahead, one at a time. Nothing stays there between reads.
@@ -28,7 +31,14 @@ public:
         : socket_(socket), link_(link), host_(host), pool_(pool), area_(area) {}
 
     /// Reads once, and delivers the frames that this completes.
-    Result receive();
+    /// Inline, like its callers: after a system call, each return is mispredicted.
+    [[gnu::always_inline]] Result receive() {
+        if (body_ != Body::none) [[unlikely]] {
+            return digest(0);
+        }
+        const ssize_t result = recv(socket_, area_.bytes.data() + head_received_, read_size_, 0);
+        return result < 0 && errno == EAGAIN ? Result::nothing : digest(result);
+    }
 
     [[nodiscard]] bool between_frames() const { return body_ == Body::none && head_received_ == 0; }
 
@@ -41,7 +51,9 @@ private:
 
     static constexpr std::size_t min_read = 1024;
 
-    Result receive_frames();
+    /// `result` is that of the read for frames, unless a body is under way.
+    Result digest(ssize_t result);
+    Result take_frames(ssize_t result);
     Result receive_body();
     Result no_bytes(ssize_t result);
     bool parse(Bytes bytes);

@@ -110,26 +110,19 @@ void Link::finish_connecting() {
     host_.up(this);
 }
 
-bool Link::receive() {
-    for (unsigned reads = 0; reads < max_reads; ++reads) {
-        switch (input_.receive()) {
-        case Input::Result::nothing:
-            return reads != 0;
-        case Input::Result::some:
-            note_read();
-            return true;
-        case Input::Result::more:
-            note_read();
-            break;
-        case Input::Result::ended:
-            end(input_.error());
-            return true;
-        case Input::Result::malformed:
-            fail(WEFT_ERR_PROTOCOL, "the peer sent bytes that are not a frame");
-            return true;
-        }
+/// Acts on a read, and reads again while there may be more.
+void Link::receive_on(Input::Result result) {
+    for (unsigned reads = 1; result == Input::Result::more && reads < max_reads; ++reads) {
+        note_read();
+        result = input_.receive();
     }
-    return true;
+    if (result == Input::Result::ended) {
+        end(input_.error());
+    } else if (result == Input::Result::malformed) {
+        fail(WEFT_ERR_PROTOCOL, "the peer sent bytes that are not a frame");
+    } else if (result != Input::Result::nothing) {
+        note_read();
+    }
 }
 
 void Link::note_read() {

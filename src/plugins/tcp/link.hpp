@@ -37,7 +37,13 @@ public:
     weft_status_t send(Bytes header, Pieces payload) noexcept;
 
     /// Reads a bounded amount. Returns whether anything happened.
-    bool receive();
+    [[gnu::always_inline]] bool receive() {
+        const Input::Result result = input_.receive();
+        if (result != Input::Result::nothing) {
+            receive_on(result);
+        }
+        return result != Input::Result::nothing;
+    }
 
     /// Writes what was gathered, and tells the core what has left and whether there is room.
     void settle();
@@ -69,6 +75,7 @@ private:
     [[nodiscard]] bool holds_output() const override { return !output_.empty(); }
     void give_up(int code) override;
     void finish_connecting();
+    void receive_on(Input::Result result);
     bool note_burst();
     void note_read();
     void end(int code);

@@ -14,23 +14,7 @@ constexpr std::uint64_t epoll_gap_while_idle = 1024;
 
 } // namespace
 
-unsigned Port::poll_sockets(unsigned flags) noexcept {
-    const bool thorough = std::exchange(armed_, false) || (flags & WEFT_POLL_THOROUGH) != 0;
-    ++turn_;
-    unsigned done = settle();
-    done += read_hot();
-    if (thorough || epoll_is_due()) {
-        last_epoll_ = turn_;
-        // Only a log line can throw, and whatever it interrupts is still ready next time.
-        with_reason(nullptr, [&] { done += poller_.dispatch(); });
-        discarded_.clear();
-    }
-    done += settle();
-    ++turn_;
-    return done;
-}
-
-unsigned Port::read_hot() {
+[[gnu::always_inline]] inline unsigned Port::read_hot() {
     unsigned done = 0;
     for (Link &link : hot_) {
         if (link.receive()) {
@@ -42,7 +26,7 @@ unsigned Port::read_hot() {
     return done;
 }
 
-bool Port::epoll_is_due() const {
+[[gnu::always_inline]] inline bool Port::epoll_is_due() const {
     if (waiters_ != 0 || turn_ < events_expected_until_) {
         return true;
     }
@@ -51,6 +35,22 @@ bool Port::epoll_is_due() const {
     }
     return turn_ - last_epoll_ >= epoll_gap_while_hot &&
            static_cast<std::size_t>(links_) > hot_.count();
+}
+
+unsigned Port::poll_sockets(unsigned flags) noexcept {
+    const bool thorough = std::exchange(armed_, false) || (flags & WEFT_POLL_THOROUGH) != 0;
+    ++turn_;
+    unsigned done = unsettled_.empty() ? 0 : settle();
+    done += read_hot();
+    if (thorough || epoll_is_due()) {
+        last_epoll_ = turn_;
+        // Only a log line can throw, and whatever it interrupts is still ready next time.
+        with_reason(nullptr, [&] { done += poller_.dispatch(); });
+        discarded_.clear();
+    }
+    done += unsettled_.empty() ? 0 : settle();
+    ++turn_;
+    return done;
 }
 
 /// Visits each link once. Those that its callbacks unsettle again wait for the next call.
