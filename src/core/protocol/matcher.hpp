@@ -69,9 +69,9 @@ public:
 
     [[nodiscard]] const Pattern &pattern() const { return pattern_; }
 
-    /// Whether storing a message and calling back is all that it would take to complete it.
+    /// Whether a plain copy would store the whole of a message.
     [[nodiscard]] bool takes_simply(std::size_t length) const {
-        return plain() && buffer().contiguous() != nullptr && length <= buffer().length();
+        return buffer().contiguous() != nullptr && length <= buffer().length();
     }
 
     void describe(const Envelope &envelope) { envelope.describe(outcome()); }
@@ -163,10 +163,15 @@ public:
                    : nullptr;
     }
 
-    /// Completes an obvious match that takes the message simply, and keeps it as a spare.
+    /// Completes an obvious match that takes the message simply. If its callback can run right
+    /// here, it then becomes a spare.
     [[gnu::always_inline]] void complete_simply(TagReceive &receive, Bytes message) {
         unlist(receive);
         copy_bytes(receive.buffer().contiguous(), message.data(), message.size());
+        if (!receive.plain() || !receive.engine().can_call_now()) {
+            receive.succeed();
+            return;
+        }
         receive.call_back();
         if (spare_room_ == 0) [[unlikely]] {
             receive.discard();

@@ -41,7 +41,7 @@ namespace weft {
     Account &bytes = peer.account(wire::Credit::tag_bytes);
     TagReceive *receive = hub.tags.obvious_match(peer, envelope.tag);
     if (receive == nullptr || !receive->takes_simply(message.size()) || !messages.is_routine(1) ||
-        !bytes.is_routine(message.size()) || !hub.engine().can_call_now()) [[unlikely]] {
+        !bytes.is_routine(message.size())) [[unlikely]] {
         return false;
     }
     peer.stream().count_frame();
