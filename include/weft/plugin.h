@@ -96,7 +96,10 @@ enum {
      * copies for it and adds no rail beside it. */
     WEFT_LINK_LOCAL = 1 << 2,
     /** From `dial` or a listener, over a device that the port may not use for data. */
-    WEFT_LINK_SETUP_ONLY = 1 << 3
+    WEFT_LINK_SETUP_ONLY = 1 << 3,
+    /** A hint that the core sets during `frame`: the application has run out of receives, and would
+     * post more if `poll` returned. A plugin whose frames can wait may clear it and stop there. */
+    WEFT_LINK_SATED = 1 << 4
 };
 
 /** The start of a plugin's own link object. The strings are never NULL; the other fields hold from

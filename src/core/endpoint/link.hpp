@@ -72,6 +72,7 @@ public:
         return state == State::up || state == State::retiring;
     }
     [[nodiscard]] bool reads() const { return (raw_->flags & WEFT_LINK_READS) != 0; }
+    void note_sated() { raw_->flags |= WEFT_LINK_SATED; }
     [[nodiscard]] bool local() const { return (raw_->flags & WEFT_LINK_LOCAL) != 0; }
     /// Whether this side forbids data on it; `carries_data` has both sides' word.
     [[nodiscard]] bool setup_only() const {

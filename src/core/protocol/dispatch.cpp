@@ -186,10 +186,14 @@ void dispatch(Link &link, const Frame &frame) noexcept {
 
 [[gnu::noinline]] void on_any_frame(Link &link, const void *header, std::size_t header_length,
                                     const void *payload, std::size_t length) noexcept {
-    Engine &engine = hub_of(link).engine();
+    Hub &hub = hub_of(link);
+    const bool held_none = hub.held_messages == 0;
     dispatch(link,
              {bytes_at(header, header_length), static_cast<const std::byte *>(payload), length});
-    tell_application(engine);
+    if (held_none && hub.held_messages != 0) {
+        link.note_sated();
+    }
+    tell_application(hub.engine());
 }
 
 [[gnu::noinline]] void on_am_frame(Link &link, const void *header, std::size_t /*header_length*/,
@@ -217,6 +221,9 @@ void dispatch(Link &link, const Frame &frame) noexcept {
         return on_any_frame(link, header, header_length, payload, length);
     }
     tell_application(hub.engine());
+    if (hub.tags.posted() == 0) {
+        link.note_sated();
+    }
 }
 
 void on_frame(weft_link_t *raw, const void *header, std::size_t header_length, const void *payload,

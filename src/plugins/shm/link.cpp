@@ -123,12 +123,13 @@ unsigned Link::work(Label label) {
             return 1;
         }
         ++done;
-        if (ends_a_wait) {
+        if (ends_a_wait || (flags & WEFT_LINK_SATED) != 0) {
             break;
         }
         in_.read_ahead();
         label = in_.peek();
     }
+    flags &= ~std::uint64_t{WEFT_LINK_SATED};
     return blocked_ && unblock() ? done + 1 : done;
 }
 

@@ -318,6 +318,26 @@ TEST(matching_agrees_with_a_plain_list) {
     }
 }
 
+TEST_ON("shm", messages_wait_in_the_ring_while_receives_are_posted_one_at_a_time) {
+    constexpr std::size_t count = 40;
+    Pair pair;
+    check_delivery(pair.ab, pair.b);
+    const std::uint64_t before = pair.b.counters().unexpected_messages;
+    const Buffer out = pattern(8, 1);
+    Buffer in(out.size());
+    for (std::size_t i = 0; i < count; ++i) {
+        CHECK_OK(send(pair.ab, out, i).returned());
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+        const Op op = receive(pair.b, in, i);
+        while (!op.done()) {
+            weft_worker_progress(pair.b);
+        }
+        CHECK_OK(op.status());
+    }
+    CHECK_EQ(pair.b.counters().unexpected_messages, before);
+}
+
 TEST(a_cancelled_receive_shows_nothing_of_an_earlier_message) {
     const Pair pair;
     auto &seen = lasting<std::vector<weft_completion_t>>();
