@@ -78,8 +78,9 @@ private:
 };
 
 inline unsigned Poller::dispatch() const {
-    std::array<epoll_event, 64> events;
-    const int count = epoll_wait(fd(), events.data(), events.size(), 0);
+    constexpr int most = 64;
+    std::array<epoll_event, most> events;
+    const int count = epoll_wait(fd(), events.data(), most, 0);
     unsigned done = 0;
     for (; static_cast<int>(done) < count; ++done) {
         static_cast<EventSource *>(events[done].data.ptr)->ready(events[done].events);

@@ -85,9 +85,13 @@ enter() {
     for variable in http_proxy https_proxy no_proxy; do
         [ -z "${!variable-}" ] || environment+=("$variable=${!variable}")
     done
+    # The kernel allows user namespaces only to a process whose root is that of its mount namespace.
+    mount --rbind "$2" "$2"
+    cd "$2"
+    mount --move . /
     # This shell stays as process 1, which reaps orphans.
     env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/root LC_ALL=C.UTF-8 \
-        DEBIAN_FRONTEND=noninteractive "${environment[@]}" chroot "$2" "${@:4}"
+        DEBIAN_FRONTEND=noninteractive "${environment[@]}" chroot . "${@:4}"
     exit
 }
 

@@ -24,7 +24,7 @@ step_configure() {
     command -v ccache >/dev/null && cache='ccache '
     [ -x "$source/configure" ] || "$source/autogen.sh"
     set -- --enable-unity --enable-werror CFLAGS=-O0 CXXFLAGS=-O0 \
-        CC="$cache${CC:-gcc}" CXX="$cache${CXX:-g++}" "${@:2}"
+        CC="$cache${CC:-gcc}" CXX="$cache${CXX:-g++}" LDFLAGS="${LDFLAGS-}" "${@:2}"
     if [[ ! -f Makefile || $(cat options 2>/dev/null) != "$*" ]]; then
         "$source/configure" "$@" | sed -n '/^Weft /,$p' >summary
         echo "$*" >options

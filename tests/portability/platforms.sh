@@ -127,6 +127,8 @@ platform_oldest() {
     PKG_CONFIG_LIBDIR+=:$tools/lib/pkgconfig
     CPPFLAGS+=" -isystem $tools/include"
     LDFLAGS+=" -L$tools/lib -Wl,--disable-new-dtags,-rpath,$glibc,-rpath,$tools/lib"
+    # This linker looks for a library's dependencies in the run path only below its system root.
+    LDFLAGS+=" -Wl,-rpath-link,$glibc:$tools/lib:$work/packages/usr/lib/x86_64-linux-gnu"
     LDFLAGS+=" -Wl,--dynamic-linker=$glibc/ld-2.28.so"
     export CC=$tools/bin/x86_64-conda-linux-gnu-gcc CXX=$tools/bin/x86_64-conda-linux-gnu-g++
     export PLATFORM_LAUNCHER=$build/tests/portability/as_linux_4_18

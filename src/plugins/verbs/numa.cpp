@@ -57,7 +57,9 @@ unsigned node_distance(int /*from*/, int /*to*/) {
 }
 
 NodePreference::NodePreference(int /*node*/) {}
-NodePreference::~NodePreference() = default;
+NodePreference::~NodePreference() {
+    static_cast<void>(changed_); // GCC 11 refuses [[maybe_unused]] on a member.
+}
 
 #endif
 

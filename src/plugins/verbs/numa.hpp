@@ -20,7 +20,7 @@ public:
     ~NodePreference();
 
 private:
-    [[maybe_unused]] bool changed_ = false;
+    bool changed_ = false;
 };
 
 } // namespace weft::verbs
