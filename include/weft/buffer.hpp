@@ -13,16 +13,19 @@
 namespace weft::inline v1 {
 namespace detail {
 
-template <class Range> using SpanOf = decltype(std::span(std::declval<Range>()));
+/// Spelled out, because GCC 11 cannot deduce a span's type inside a concept.
+template <std::ranges::contiguous_range Range>
+using SpanOf = std::span<std::remove_reference_t<std::ranges::range_reference_t<Range>>>;
 
 /// Contiguous plain data that `Void *` can point to. A temporary that owns its elements is refused.
 template <class Range, class Void>
-concept PlainRange = std::ranges::borrowed_range<Range> &&
+concept PlainRange = std::ranges::borrowed_range<Range> && std::ranges::sized_range<Range> &&
     std::is_trivially_copyable_v<typename SpanOf<Range>::value_type> &&
     std::convertible_to<typename SpanOf<Range>::pointer, Void *>;
 
 template <class Range>
-concept IovecRange = std::same_as<typename SpanOf<Range>::value_type, iovec>;
+concept IovecRange =
+    std::ranges::sized_range<Range> && std::same_as<typename SpanOf<Range>::value_type, iovec>;
 
 template <class Object> constexpr weft_codec_t make_codec() {
     auto codec = sized<weft_codec_t>();

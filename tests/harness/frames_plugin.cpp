@@ -169,7 +169,7 @@ private:
 
     bool deliver_frame() {
         alignas(8) std::array<std::byte, max_packet> packet;
-        const ssize_t length = recv(socket_.get(), packet.data(), packet.size(), 0);
+        const ssize_t length = recv(socket_.get(), packet.data(), max_packet, 0);
         if (length < 0) {
             return false; // Also after a reset, which is reported ahead of packets still to be
                           // read.

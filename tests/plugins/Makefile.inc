@@ -14,7 +14,7 @@ tests_plugins_transports_SOURCES = \
 	tests/plugins/tcp_listeners.cpp \
 	tests/plugins/tcp_paths.cpp \
 	tests/plugins/tcp_watch.cpp
-tests_plugins_transports_LDADD = src/plugins/libshm.la src/plugins/libtcp.la $(HARNESS_LIBS)
+tests_plugins_transports_LDADD = src/plugins/libshm.la src/plugins/libtcp.la $(HARNESS_LIBS) -ldl
 tests_plugins_transports_LDFLAGS = -no-install
 endif
 endif

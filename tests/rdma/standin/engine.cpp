@@ -259,7 +259,7 @@ void Engine::ring(Qp &qp, std::unique_lock<std::mutex> &lock) {
 }
 
 void Engine::run() {
-    std::array<epoll_event, 32> events;
+    std::array<epoll_event, 32> events{};
     const int ready = epoll_wait(sockets_.get(), events.data(), events.size(), 0);
     for (int i = 0; i < ready; ++i) {
         if (auto *qp = static_cast<Qp *>(events[i].data.ptr)) {
