@@ -15,7 +15,8 @@
 namespace weft::test {
 
 inline const std::size_t page = getpagesize();
-inline const std::size_t block = 4 * page;
+// Not from `page`: Clang 14 initializes inline variables in any order.
+inline const std::size_t block = std::size_t{4} * getpagesize();
 constexpr std::uint64_t readable = WEFT_ACCESS_READ;
 constexpr std::uint64_t sink = WEFT_REGISTER_SINK;
 
