@@ -90,6 +90,7 @@ typedef enum weft_work_opcode {
 /** No range to flush is longer. */
 #define WEFT_WORK_MAX_RANGE (1U << 31)
 
+/** One piece of work for weft_plugin_t::post. Its opcode says which fields count. */
 typedef struct weft_work {
     weft_work_opcode_t opcode;
     void *local;

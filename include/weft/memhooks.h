@@ -29,6 +29,7 @@
 extern "C" {
 #endif
 
+/** Marks a call that the library exports. */
 #ifdef WEFT_MEMHOOKS_WEAK
 #define WEFT_MEMHOOKS_API __attribute__((visibility("default"), weak))
 #else

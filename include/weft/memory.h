@@ -15,7 +15,8 @@ extern "C" {
 /** @name The registration cache
  * @{ */
 
-/** The strings are never NULL, and last as long as the context. */
+/** A cache's monitor, limits and counts. The strings are never NULL, and last as long as the
+ * context. */
 typedef struct weft_cache_info {
     size_t size;
     /** "userfaultfd", "hooks" or "none"; empty while the context has not needed one. */
@@ -35,13 +36,13 @@ typedef struct weft_cache_info {
     uint64_t overflows;     /**< Times that the queue of invalidations was overrun. */
 } weft_cache_info_t;
 
+/** Flags of weft_cache_query(). */
 enum {
     /** Choose and start the monitor now, if no transfer has needed it yet. */
     WEFT_CACHE_START = 1 << 0
 };
 
-/** Applies pending invalidations, and describes the cache.
- * @param flags Zero or ::WEFT_CACHE_START.
+/** Applies pending invalidations, and describes the cache. `flags` may be ::WEFT_CACHE_START.
  * @retval WEFT_ERR_INVALID Also for a context that a forked child inherited. */
 WEFT_API weft_status_t weft_cache_query(weft_context_t *context, uint64_t flags,
                                         weft_cache_info_t *info);
@@ -61,6 +62,7 @@ WEFT_API weft_status_t weft_cache_flush(weft_context_t *context);
 /** The most purposes in a process, Weft's own included. */
 #define WEFT_MEMORY_MAX_PURPOSES 128
 
+/** What is allocated for one purpose. */
 typedef struct weft_memory_usage {
     size_t size;
     const char *purpose; /**< Lasts as long as the library is loaded. */

@@ -9,9 +9,8 @@
  *
  * Calls on one port never overlap, but for this: the host's callbacks may call `send`, `read`,
  * `revoke`, `post`, `drain`, `sever`, `query`, `watch`, `paths`, `listen`, `unlisten` and `adopt`.
- * A plugin calls the host only from
- * `poll` (`log` and `account` excepted), and no exception may leave a plugin. Different ports may
- * be used by different threads at once.
+ * A plugin calls the host only from `poll` (`log` and `account` excepted), and no exception may
+ * leave a plugin. Different ports may be used by different threads at once.
  */
 #ifndef WEFT_PLUGIN_H
 #define WEFT_PLUGIN_H
@@ -45,6 +44,7 @@ extern "C" {
 #define WEFT_PLUGIN_ENTRY(name) WEFT_API const weft_plugin_t *weft_plugin_##name(void)
 #endif
 
+/** How a setting's text is read into a ::weft_setting_value_t. */
 typedef enum weft_setting_type {
     WEFT_SETTING_SWITCH,  /**< on/off, yes/no, true/false, 1/0; `number` is 1 or 0. */
     WEFT_SETTING_INTEGER, /**< Not negative. */
@@ -58,6 +58,7 @@ typedef enum weft_setting_type {
 /** The `number` of an integer, size or time that was given as its setting's special word. */
 #define WEFT_SETTING_SPECIAL UINT64_MAX
 
+/** Declares one of a plugin's settings. The core parses it, checks it and lists it. */
 typedef struct weft_setting {
     const char *name; /**< `RING_SIZE` in plugin `shm` is `WEFT_SHM_RING_SIZE`. */
     weft_setting_type_t type;
@@ -73,6 +74,7 @@ typedef struct weft_setting {
     int (*accepts)(const char *text);
 } weft_setting_t;
 
+/** A setting's value in force; ::weft_setting_type_t says what `number` means. */
 typedef struct weft_setting_value {
     uint64_t number;
     const char *text; /**< The canonical spelling. */
@@ -206,6 +208,7 @@ enum {
     WEFT_POLL_THOROUGH = 1 << 0
 };
 
+/** A plugin's constant table. Calls that are not marked optional are required. */
 typedef struct weft_plugin {
     uint32_t abi;  /**< ::WEFT_PLUGIN_ABI. */
     uint32_t size; /**< `sizeof(weft_plugin_t)`. */
@@ -218,6 +221,7 @@ typedef struct weft_plugin {
     /** Calls `found` for each usable device, or fails if the transport cannot work here. */
     weft_status_t (*probe)(void (*found)(void *arg, const char *device), void *arg,
                            weft_reason_t *reason);
+    /** Makes a worker's port. If it fails, the worker does without this plugin. */
     weft_status_t (*open)(const weft_port_params_t *params, weft_port_t **port,
                           weft_reason_t *reason);
     /** Every link that the core knows has been retired by now. */

@@ -21,7 +21,7 @@ part_docs() {
     check docs versions_compare_in_the_preprocessor
     check docs a_deprecated_call_warns_unless_allowed
     check docs the_reference_has_every_call
-    check docs every_call_has_a_comment
+    check docs every_call_type_and_macro_has_a_comment
     check docs the_store_builds
     check docs the_c_server_serves_both_clients
     check docs the_cpp_server_serves_both_clients

@@ -8,10 +8,10 @@ run_doxygen() {
     expect 0 doxygen
 }
 
-# Prints the calls of the C headers that lack a comment.
+# Prints what lacks a comment in the C headers. A struct's field may speak for itself.
 undocumented() {
     run_doxygen EXTRACT_ALL=NO 'FILE_PATTERNS=*.h' GENERATE_HTML=NO GENERATE_XML=YES
-    grep -F '(function)' err
+    grep -v '(variable) of struct .* is not documented' err
 }
 
 the_reference_has_every_call() {
@@ -29,7 +29,7 @@ the_reference_has_every_call() {
     done <exported
 }
 
-every_call_has_a_comment() {
+every_call_type_and_macro_has_a_comment() {
     cp -r "$prefix/include" .
     printf '/** @file */\n\nWEFT_API void weft_planted(void);\n' >include/weft/planted.h
     undocumented >missing

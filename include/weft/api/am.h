@@ -53,7 +53,8 @@ WEFT_API weft_status_t weft_am_keep(const weft_am_t *am, const weft_am_t **kept)
 /** Frees a kept message. A weft_am_receive() of it that is in progress goes on. */
 WEFT_API void weft_am_release(const weft_am_t *kept);
 
-/** Moves the payload to `buffer`, from the sender if `data` is NULL (which can be done once).
+/** Moves the payload to `buffer`, from the sender if `data` is NULL (which can be done once). It
+ * may outlast the handler, without the message being kept.
  * @retval WEFT_ERR_INVALID It has been fetched already.
  * @retval WEFT_ERR_TRUNCATED The payload was longer than the buffer. */
 WEFT_API weft_status_t weft_am_receive(const weft_am_t *am, void *buffer, size_t length,

@@ -68,7 +68,7 @@ typedef struct weft_atomic {
 } weft_atomic_t;
 
 /** Changes one word, atomically against all other peers' atomics and against the target's own CPU
- * atomics.
+ * atomics, unless the region has an `atomic_device`.
  * @retval WEFT_ERR_INVALID The word is not aligned, or the opcode, type and width do not go
  * together.
  * @retval WEFT_ERR_UNSUPPORTED See weft_region_params_t::atomic_device.

@@ -42,7 +42,8 @@ WEFT_API weft_status_t weft_worker_create(weft_context_t *context,
                                           weft_worker_t **worker);
 
 /** Closes every endpoint by force and completes what is unfinished with ::WEFT_ERR_CANCELED,
- * running the callbacks. From a callback, that happens before the enclosing progress returns. */
+ * running the callbacks. From a callback, that happens before the enclosing progress returns.
+ * The handles of its endpoints, listeners, queues and requests must still be given up. */
 WEFT_API void weft_worker_destroy(weft_worker_t *worker);
 
 /** A random number that names this worker and no other, never zero. From any thread. */
