@@ -7,7 +7,8 @@ setup_programs = \
 	tests/setup/log \
 	tests/setup/selection \
 	tests/setup/settings
-setup_scripts = tests/setup/info.sh tests/setup/linkage.sh tests/setup/moved_tree.sh
+setup_scripts = tests/setup/info.sh tests/setup/layers.sh \
+	tests/setup/linkage.sh tests/setup/moved_tree.sh
 setup_libs = tests/setup/libfixture.la libweft.la $(CMOCKA_LIBS)
 
 check_PROGRAMS += $(setup_programs)
