@@ -29,7 +29,7 @@ row() {
 contrib/install-deps.sh
 echo "Building in build/quickstart; this takes a few minutes on two cores."
 quietly ./autogen.sh
-configure quickstart
+configure quickstart --enable-unity
 build quickstart install
 
 printf '\nTagged messages between two processes on this host; latency is one way.\n\n'
