@@ -318,6 +318,29 @@ TEST_SHM(a_link_that_was_busy_gives_its_pages_back_and_works_on) {
     }
 }
 
+TEST_SHM(a_link_gives_its_pages_back_in_the_midst_of_a_conversation) {
+    Linked pair(Overrides{{"SHRINK_AFTER", "5ms"}});
+    const auto exchange = [&](std::size_t length) {
+        pair.dialer.send(make_frame(1, length));
+        pair.acceptor.expect(make_frame(1, length));
+        pair.acceptor.send(make_frame(2, 8));
+        pair.dialer.expect(make_frame(2, 8));
+    };
+    // The last of these ends no quarter of the side area, so the reader keeps it for now.
+    for (std::size_t i = 0; i < 203; ++i) {
+        exchange(i < 100 ? 8 : 16 * KiB);
+    }
+    poll_until([&] {
+        for (int i = 0; i < 20; ++i) {
+            exchange(8);
+            for (int idle = 0; idle < 1000; ++idle) {
+                pair.right.poll(0);
+            }
+        }
+        return resident_link_bytes() / 2 <= 20 * page_size();
+    });
+}
+
 TEST_SHM(a_read_fails_once_the_peer_revokes_or_retires) {
     const Buffer source = pattern(MiB, 1);
     Buffer copy(MiB);

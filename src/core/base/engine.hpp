@@ -90,7 +90,8 @@ public:
     }
 
     bool progressing = false;
-    bool may_call = true; ///< False on the progress thread.
+    bool past_ports = false; ///< This progress has polled its ports, and will not again.
+    bool may_call = true;    ///< False on the progress thread.
     bool destroyed = false;
     /// Changes whenever something happens that a sleeping thread may be waiting for.
     std::uint64_t activity = 0;

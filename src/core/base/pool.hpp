@@ -33,8 +33,8 @@ public:
         }
     }
 
-    /// Whether a user may keep objects for reuse too, which hides them from tracking and checking.
-    [[nodiscard]] bool allows_spares() const { return kept != 0 && !tracked_; }
+    /// Whether a user may keep objects for reuse too, which would hide them from tracking.
+    [[nodiscard]] bool allows_spares() const { return !tracked_; }
 
     void *allocate(std::size_t size, Purpose purpose = Purpose::requests) {
         if (size > largest) {

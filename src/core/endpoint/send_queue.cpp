@@ -112,6 +112,7 @@ void SendQueue::reply(const wire::Transfer &frame) {
     constexpr std::size_t backlog_limit = std::size_t{64} << 20;
     if (replies_.empty() && endpoint_.stream().flowing() && endpoint_.stream().emit(frame)) {
         endpoint_.send_due_counts();
+        endpoint_.stream().hurry();
         return;
     }
     if (replies_.size() > backlog_limit) {
@@ -173,8 +174,12 @@ void SendQueue::pump() noexcept {
     }
     pumping_ = true;
     endpoint_.guarded([this] {
+        const bool answers = !replies_.empty() || !bulk_.empty();
         send_all();
         endpoint_.send_due_counts();
+        if (answers) {
+            endpoint_.stream().hurry();
+        }
     });
     pumping_ = false;
     endpoint_.after_pump();

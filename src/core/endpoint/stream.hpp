@@ -53,6 +53,14 @@ public:
     bool emit_lent(Bytes header, const Pieces &payload, const weft_registration_t &registration,
                    Outbound &owner);
 
+    /// After frames that only the peer waits for. A link that gathers frames sends them as its poll
+    /// ends, but elsewhere nothing would make the application poll again.
+    void hurry() {
+        if (link_ != nullptr && (!engine_.progressing || engine_.past_ports)) {
+            link_->push();
+        }
+    }
+
     void count_frame() { ++received_; }
     /// Whether an ordered frame on a link that does not feed the endpoint may be passed over.
     bool skip_frame(Link &link);
@@ -69,7 +77,10 @@ public:
 
     /// Sends the ACK and ASK that are due, with these credits. Returns false if the link is full.
     template <class Granted, class Wanted> bool send_due(Granted granted, Wanted wanted) {
-        ack_due_ = ack_due_ && !send_counts(wire::Type::ack, received_, granted());
+        if (ack_due_ && send_counts(wire::Type::ack, received_, granted())) {
+            ack_due_ = false;
+            hurry();
+        }
         // An ASK must follow the frames that it asks about.
         if (ask_due_ && !replaying() && send_counts(wire::Type::ask, sent_, wanted())) {
             ask_due_ = false;

@@ -159,6 +159,7 @@ bool Worker::is_time_to_look() noexcept {
 }
 
 unsigned Worker::finish_progress(unsigned events, bool thorough) noexcept {
+    past_ports = true;
     if (thorough) {
         events += timers.expire();
         context->cache().reap();
@@ -179,7 +180,7 @@ unsigned Worker::finish_progress(unsigned events, bool thorough) noexcept {
     if (destroyed) {
         shut_down();
     }
-    progressing = false;
+    progressing = past_ports = false;
     return events;
 }
 

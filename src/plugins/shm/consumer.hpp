@@ -61,6 +61,7 @@ public:
     [[nodiscard]] std::uint64_t position() const { return tail_; }
     [[nodiscard]] std::uint64_t frames_taken() const { return tail_ + extras_; }
     [[nodiscard]] std::uint64_t slot_count() const { return channel_.slot_count(); }
+    [[nodiscard]] bool holds_side() const { return side_tail_ != side_released_; }
     [[nodiscard]] bool release_is_due() const { return tail_ >= release_at_; }
 
     /// Hands back all that was taken. Returns whether the producer needs the doorbell.

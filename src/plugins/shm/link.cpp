@@ -165,6 +165,12 @@ bool Link::shrink_if_idle() {
     return !out_.is_swollen();
 }
 
+void Link::release_side() {
+    if (in_.holds_side()) {
+        release();
+    }
+}
+
 bool Link::was_quiet() {
     return std::exchange(frames_at_sweep_, in_.frames_taken()) == in_.frames_taken();
 }

@@ -77,6 +77,10 @@ public:
     /// Returns whether the side area that it writes is small again.
     bool shrink_if_idle();
 
+    /// Hands back what it has read of the side area, which a conversation of short frames never
+    /// does.
+    void release_side();
+
     /// Whether no frame has arrived since the last call.
     bool was_quiet();
 

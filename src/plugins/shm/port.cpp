@@ -127,6 +127,7 @@ void Port::sweep() {
     visits_left_ = visits_per_sweep;
     List<Link, Polled> quiet;
     for (Link &link : polled_) {
+        link.release_side();
         if (link.was_quiet()) {
             polled_.remove(link);
             quiet.push_back(link);

@@ -88,6 +88,26 @@ TEST(a_flag_overrides_the_choice_of_protocol) {
     CHECK(takes(pair, frames, WEFT_OP_EAGER | WEFT_OP_SYNC, &weft_counters_t::rendezvous_sends));
 }
 
+TEST_ON("shm,tcp", a_synchronous_send_completes_while_its_receiver_computes) {
+    const Buffer out = pattern(8, 1);
+    for (const std::size_t burst : {0, 1, 40}) {
+        Buffer in(out.size());
+        Pair pair;
+        const Op sent = send(pair.ab, out, 1, {.flags = WEFT_OP_SYNC});
+        await_message(pair.b, 1);
+        pair.b.paused = true;
+        // What the receiver sends just before must not make its link gather the reply.
+        for (std::size_t i = 0; i < burst; ++i) {
+            send(pair.ba, out, 2);
+        }
+        if (burst > 1) {
+            weft_worker_progress(pair.b);
+        }
+        CHECK_OK(receive(pair.b, in, 1).returned());
+        CHECK_OK(sent.wait());
+    }
+}
+
 TEST(only_rendezvous_and_synchronous_sends_wait_for_a_receive) {
     for_each_protocol([](Pair &pair, const Protocol &protocol) {
         const Buffer out = pattern(protocol.length, 1);
