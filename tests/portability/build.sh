@@ -33,6 +33,7 @@ step_configure() {
 
 step_build() {
     local targets=(check TESTS=) expected
+    "${make[@]}" Makefile # Or what remaking it prints would pass for a value.
     if [ "$1" = programs ]; then
         targets+=(check_PROGRAMS="$(programs) tests/portability/as_linux_4_18")
     elif [ "$1" = examples ]; then
