@@ -5,7 +5,7 @@ set -uo pipefail
 # shellcheck source=contrib/common.sh
 . "$(dirname "$0")/common.sh"
 
-default_stages=(format shell python release mpi packages bench asan tsan rdma install portability tidy)
+default_stages=(format shell python release mpi packages bench asan tsan install portability rdma tidy)
 full_stages=(dist)
 passed=0 failed=0 skipped=0
 
@@ -149,7 +149,9 @@ stage_tidy() {
 
 stage_release() {
     # The tests themselves compile in half the time with less of the optimizer.
-    build release && run_tests release check CXXFLAGS=-Og
+    build release && build release check CXXFLAGS=-Og TESTS= >/dev/null || return
+    start_guest
+    run_tests release check CXXFLAGS=-Og
 }
 
 stage_mpi() {
@@ -212,8 +214,32 @@ ahead_rdma() {
     [ -n "${WEFT_TEST_DEVICES-}" ] || tests/rdma/guest.sh --prepare >/dev/null 2>&1 || true
 }
 
+guest_pid=
+# The whole of the rdma stage takes an hour of less than one CPU, so it runs beside the others.
+start_guest() {
+    if [[ ${WEFT_TEST_FULL-} == 1 && -n ${ahead_pids[rdma]-} ]] && await_ahead rdma; then
+        set -m # For a process group of its own, which an interrupted check can end.
+        tests/rdma/run.sh build/release </dev/null >build/guest.log 2>&1 &
+        guest_pid=$!
+        set +m
+        trap 'kill -- "-$guest_pid" 2>/dev/null' EXIT
+    fi
+}
+
+await_guest() {
+    local status=0
+    wait "$guest_pid" || status=$?
+    trap - EXIT
+    cat build/guest.log
+    return $status
+}
+
 stage_rdma() {
-    await_ahead rdma && run_suite rdma tests/rdma/run.sh build/release
+    if [ -n "$guest_pid" ]; then
+        run_suite rdma await_guest
+    else
+        await_ahead rdma && run_suite rdma tests/rdma/run.sh build/release
+    fi
 }
 
 # The one build that compiles each file on its own. That is its point, so it needs no optimizer.
