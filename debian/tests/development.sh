@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 # Programs build against the installed development package, shared and static, and run.
+# --only-c is for a system without a C++ compiler.
 set -euo pipefail
 export WEFT_DEVICES=lo,memory
 program=$(mktemp)
@@ -17,4 +18,4 @@ try() {
 try cc hello.c -pie weft
 try cc hello.c -pie weft-memhooks weft
 try cc hello.c -static --static weft
-try c++ 09-coroutines.cpp -std=c++20 weft
+[ "${1-}" = --only-c ] || try c++ 09-coroutines.cpp -std=c++20 weft

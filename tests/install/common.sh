@@ -35,6 +35,7 @@ skip() {
 
 # lacks FILE PATTERN
 lacks() {
+    [ -r "$1" ] || fail "there is no $1"
     ! grep -E -- "$2" "$1" || fail "$1 has $2"
 }
 

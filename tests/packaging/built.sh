@@ -43,6 +43,7 @@ files_are_fit() {
     unpack "$1" "$scratch/$1"
     cd "$scratch/$1"
     none "files with a build path" "$(grep -rlaE -e "$source" -e '/build/(deb|rpm)' --exclude='*.md' . || true)"
+    none "pages with a build path" "$(find . -name '*.gz' -exec zgrep -lF "$source" {} + || true)"
     none "files that ask for a run path" "$(grep -rl --include='*.pc' --include='*.cmake' -e -rpath . || true)"
     while IFS= read -r file; do
         facts=$(readelf --wide --file-header --program-headers --sections --dynamic --dyn-syms "$file")

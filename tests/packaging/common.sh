@@ -66,9 +66,18 @@ none() {
     [ -z "$2" ] || fail "$1: $2"
 }
 
-# refuses COMMAND...
+# refuses PATTERN COMMAND...: the command fails, and says so in words that match.
 refuses() {
-    if "$@"; then
-        fail "this should have failed: $*"
+    local output
+    if output=$("${@:2}" 2>&1); then
+        fail "this should have failed: ${*:2}"
     fi
+    grep -E -e "$1" <<<"$output" || fail "it failed for another reason: $output"
+}
+
+# absent GREP-ARGUMENT...: what is searched can be read, and has no match.
+absent() {
+    local status=0
+    grep "$@" || status=$?
+    ((status == 1)) || fail "grep $*: exit status $status"
 }

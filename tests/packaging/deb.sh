@@ -38,7 +38,7 @@ lint() {
 lintian_accepts() {
     cat "$scratch/$1.lintian"
     [ -e "$scratch/$1.accepted" ]
-    refuses grep unused-override "$scratch/$1.lintian"
+    absent unused-override "$scratch/$1.lintian"
 }
 
 # publish: adds what is in the repository's directory to the root's view of it.
@@ -102,7 +102,16 @@ everything_swaps_to_debug_and_back() {
 }
 
 debug_symbols_match() {
-    local id
+    local id deb
+    for deb in "$packages"/{release,debug}/*-dbgsym_*.deb; do
+        rm -rf "$scratch/symbols"
+        dpkg-deb --extract "$deb" "$scratch/symbols"
+        for id in "$scratch"/symbols/usr/lib/debug/.build-id/*/*.debug; do
+            readelf --sections "$id" 2>/dev/null | grep debug_info
+            objcopy --decompress-debug-sections "$id" "$scratch/plain"
+            absent -acF "$source" "$scratch/plain"
+        done
+    done
     apt_get install libweft0-dbgsym
     id=$(readelf --notes "$root"/usr/lib/*/libweft.so.0 | awk '/Build ID/ { print $3 }')
     readelf --sections "$root/usr/lib/debug/.build-id/${id:0:2}/${id:2}.debug" | grep debug_info
@@ -152,8 +161,14 @@ purge_leaves_nothing() {
     apt_get purge --autoremove '?name(weft)'
     apt_get clean
     none "files that are left" "$(find "$root" -iname '*weft*' -printf '%P\n')"
-    refuses grep -ai weft "$root/etc/ld.so.cache" "$root/var/lib/dpkg/status"
+    absent -ai weft "$root/etc/ld.so.cache" "$root/var/lib/dpkg/status"
     same "files of the system" "$(<"$scratch/clean")" "$(system_paths)"
+}
+
+c_programs_need_no_cxx_compiler() {
+    apt_get install gcc pkgconf libweft-dev
+    none "C++ compilers" "$(installed '^g[+][+]')"
+    inside tests/development.sh --only-c
 }
 
 programs_build_against() {
@@ -185,7 +200,7 @@ adapters_displace_nothing() {
     same "other providers and components" "$before" "$(stacks | grep -v weft)"
     same "first choice of libfabric" "$first" "$(inside fi_info | sed -n 1p)"
     mpi >"$scratch/mpi.log"
-    refuses grep 'the endpoint to' "$scratch/mpi.log"
+    absent 'the endpoint to' "$scratch/mpi.log"
 }
 
 libfabric_finds_the_provider() {
@@ -209,6 +224,7 @@ in_a_clean_root() (
     try upgrade_keeps_the_edited_config_without_asking
     try upgrade_puts_a_changed_config_beside_the_edited_one
     try purge_leaves_nothing
+    try c_programs_need_no_cxx_compiler
     try programs_build_against libweft-dev
     try programs_build_against libweft-debug-dev
     require adapters_displace_nothing

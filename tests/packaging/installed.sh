@@ -145,7 +145,7 @@ scripts_refuse_wrong_usage() {
 making_the_tarball_compiles_nothing() {
     make_staged --dry-run --debug=v distdir-am | grep '^ *Considering target' >"$scratch/targets"
     grep -F contrib "$scratch/targets"
-    refuses grep -E "\.l?o'" "$scratch/targets"
+    absent -E "\.l?o'" "$scratch/targets"
 }
 
 edited_config_outlasts_install_and_uninstall() {

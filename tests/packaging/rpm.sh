@@ -86,8 +86,8 @@ scratch_root() {
 }
 
 core_needs_no_rdma() {
-    refuses grep -E 'ibverbs|rdma|mlx5|numa' <<<"$(files_of release '' tools | xargs -d '\n' rpm -qp --requires)"
-    refuses dnf_in_root install "$(files_of release tools)"
+    absent -E 'ibverbs|rdma|mlx5|numa' <<<"$(files_of release '' tools | xargs -d '\n' rpm -qp --requires)"
+    refuses 'nothing provides' dnf_in_root install "$(files_of release tools)"
 }
 
 # An earlier weft-common with another weft.conf, which the operator has edited.
@@ -115,7 +115,7 @@ a_plugins_package_is_enough() {
 }
 
 library_alone_swaps_to_debug_and_back() {
-    refuses rpm --root "$root" --install "$(files_of debug '')"
+    refuses 'conflicts with' rpm --root "$root" --install "$(files_of debug '')"
     install debug ''
     weft_is weft-debug weft-{common,dc,devel,libfabric,memhooks,openmpi,rdma,tools}
     runs debug dc rc rdmacm shm tcp ud
@@ -139,7 +139,7 @@ erasing_leaves_only_the_edited_config() {
     dnf_in_root remove 'weft*'
     weft_is ''
     same "files that are left" etc/weft.conf.rpmsave "$(system_paths | comm -13 "$scratch/clean" - | grep weft)"
-    refuses grep -a weft "$root/etc/ld.so.cache"
+    absent -a weft "$root/etc/ld.so.cache"
 }
 
 require builds buildrpm.sh
