@@ -44,7 +44,10 @@ def _values_in(result: Mapping[str, Any], job: Job) -> Values:
 
 
 def _last_row(output: str, pattern: str) -> list[str]:
-    rows = [line.split() for line in output.splitlines() if re.fullmatch(pattern, line.strip())]
+    """Words may follow it on its line, as ucx_perftest's remarks do."""
+    matches = (re.fullmatch(f"({pattern})( +[a-z].*)?", line.strip())
+               for line in output.splitlines())
+    rows = [match[1].split() for match in matches if match]
     if not rows:
         raise RunError(f"cannot read the result in {output[-200:]!r}")
     return rows[-1]

@@ -118,6 +118,8 @@ class ReadingTest(Test):
                          7633587)
         self.assertEqual(Ucx.rate_in(rule + "Final: 4 9.0 9.0 16000.000 1.0 4000.00 1 63", 1), 62.5)
         self.assertEqual(Ucx.rate_in(rule + "   50     800.000     0.02     2501", 2), 2500)
+        self.assertEqual(Ucx.rate_in(rule + "9 7.1 7.2 7.2 1.0 1.0 138084 138085  flags:0x4 8", 1),
+                         138085)
         self.assertRaisesRegex(RunError, "cannot read", Ucx.rate_in, rule, 1)
 
     def test_the_figure_with_the_most_digits_is_taken_from_fi_pingpong(self) -> None:

@@ -5,12 +5,15 @@
 #include "harness/node.hpp"
 
 #include <array>
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <dirent.h>
+#include <filesystem>
 #include <fstream>
 #include <malloc.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -21,6 +24,31 @@ extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();
 
 namespace weft::test {
 namespace {
+
+bool another_thread_runs() {
+    for (const auto &task : std::filesystem::directory_iterator("/proc/self/task")) {
+        std::string line;
+        std::getline(std::ifstream(task.path() / "stat"), line);
+        const std::size_t name_end = line.rfind(") ");
+        if (task.path().filename() != std::to_string(gettid()) && name_end != line.npos &&
+            line[name_end + 2] != 'S') {
+            return true;
+        }
+    }
+    return false;
+}
+
+/// GCC 12's sanitizers fork without their allocator's locks, so a child hangs on one that another
+/// thread held. A thread that has just started takes many. One that never sleeps is given up on.
+void let_threads_fall_asleep() {
+    if (__sanitizer_get_current_allocated_bytes == nullptr) {
+        return;
+    }
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+    while (another_thread_runs() && std::chrono::steady_clock::now() < deadline) {
+        sched_yield();
+    }
+}
 
 int run_child(const std::function<void(const Channel &)> &body, const Channel &parent) {
     try {
@@ -73,6 +101,7 @@ Child::Child(const std::function<void(const Channel &)> &body) {
     fd_ = ends[0];
     const Channel parent(ends[1]);
     (void)std::fflush(nullptr);
+    let_threads_fall_asleep();
     pid_ = fork();
     CHECK(pid_ >= 0);
     if (pid_ == 0) {
