@@ -138,6 +138,7 @@ TEST(a_receiver_is_killed_with_sends_of_every_kind_outstanding) {
     Server server;
     {
         Remote victim(server.node, [](Node &, Endpoint &, const Channel &) { sleep_forever(); });
+        victim.child.stop(); // Or ud's service thread might yet make room for the queued one.
         const Buffer out(large);
         const Op offered = send(victim.endpoint, out, 1, {.flags = WEFT_OP_RENDEZVOUS});
         const Op queued = fill_link(victim.endpoint, View(out).first(20'000), 2).back();

@@ -13,7 +13,8 @@ std::size_t page_lengths(std::size_t /*number*/) {
 
 /// Four processes flood a receiver that polls and posts nothing; then it drains them.
 void flood(const Settings &caps, const std::function<void(const weft_counters_t &)> &check_caps) {
-    const std::size_t count = sample_or_full(1000, 4000);
+    // The last sender waits while the other three are drained, which must not outlast its patience.
+    const std::size_t count = emulated() ? 400 : sample_or_full(1000, 4000);
     Node node(caps);
     std::deque<Remote> senders;
     for (int i = 0; i < 4; ++i) {
