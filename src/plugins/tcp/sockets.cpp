@@ -9,6 +9,8 @@
 #include <climits>
 #include <net/if.h>
 #include <netinet/tcp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 namespace weft::tcp {
 namespace {
@@ -213,7 +215,8 @@ int dial_result(int socket) {
 
 void discard_input(int socket) noexcept {
     // With MSG_TRUNC the kernel drops all that is queued, up to this length, and copies nothing.
-    recv(socket, nullptr, INT_MAX, MSG_TRUNC);
+    // Not through recv(), which a sanitizer takes for a write to address 0.
+    syscall(SYS_recvfrom, socket, nullptr, std::size_t{INT_MAX}, MSG_TRUNC, nullptr, nullptr);
 }
 
 } // namespace weft::tcp
