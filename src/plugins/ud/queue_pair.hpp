@@ -109,7 +109,7 @@ private:
     };
     using Handles = std::map<Destination, Handle>;
 
-    /// It counts as a user of its handle.
+    /// It counts as a user of its handle until it is done, and then has none.
     struct Errand : Lookup {
         using Lookup::Lookup;
         Handles::iterator handle;

@@ -105,8 +105,13 @@ QueuePair::Handles::iterator QueuePair::acquire(const ibv_ah_attr &attributes) {
 void QueuePair::on_bell() noexcept {
     std::size_t running = 0;
     for (auto each = errands_.begin(); each != errands_.end() && running < max_lookups;) {
-        if (each->done() || (!each->started() && each->handle->second.users == 1)) {
+        // Read first, because a lookup that has started is done before it is over.
+        const bool over = each->is_over();
+        if (each->handle != handles_.end() &&
+            (each->done() || (!each->started() && each->handle->second.users == 1))) {
             finish(*each);
+        }
+        if (over && each->handle == handles_.end()) {
             each = errands_.erase(each);
         } else {
             each->start(factory_, bell_);
@@ -128,7 +133,7 @@ void QueuePair::finish(Errand &errand) noexcept {
         const Bytes packet = bytes_at(&*errand.reset, sizeof *errand.reset);
         post(handle, errand.remote, {&packet, 1});
     }
-    release(errand.handle);
+    release(std::exchange(errand.handle, handles_.end()));
 }
 
 /// A parked handle is never used again, as the peer's hardware address may have changed by then.

@@ -17,6 +17,14 @@ missing_devices() {
     done
 }
 
+# The kernel passes on a change of carrier up to a second late.
+all_up() {
+    for file in /sys/class/infiniband/rxe?/ports/1/state /sys/class/net/port??/brport/state; do
+        read -r state <"$file"
+        [ "$state" = '4: ACTIVE' ] || [ "$state" = 3 ] || return
+    done
+}
+
 rails=$1
 case $1:${2-} in
 [01]:down | [01]:up) on_ports ip 'link set' "$2" ;;
@@ -29,6 +37,10 @@ reset:)
     on_ports ip 'link set' up
     ip link set iwarp0 up
     missing_devices | rdma -b -
+    for _ in 1 2 3 4 5 6 7 8 9 10; do
+        all_up && break
+        sleep 0.3
+    done
     ;;
 *)
     echo "usage: rail 0|1 down | up | clear | netem ARGUMENT..., or rail reset" >&2
