@@ -281,6 +281,11 @@ TEST_ON("userfaultfd", memory_of_another_userfaultfd_is_not_cached) {
     CHECK_CONTAINS(bench.log(), "another userfaultfd");
 }
 
+/// qemu-user takes some 7 ms to make up /proc/self/maps, which each new registration reads.
+std::size_t scaled(std::size_t steps) {
+    return emulated() ? steps / 50 : steps;
+}
+
 TEST_MONITORS(threads_that_take_over_each_others_addresses_get_their_own_pages) {
     Watched first;
     Watched second;
@@ -288,7 +293,7 @@ TEST_MONITORS(threads_that_take_over_each_others_addresses_get_their_own_pages) 
         churn(first);
         churn(second);
     });
-    progress_until([&] { return crowd.steps >= sample_or_full(3000, 100'000); });
+    progress_until([&] { return crowd.steps >= scaled(sample_or_full(3000, 100'000)); });
 }
 
 TEST_MONITORS(threads_share_overlapping_ranges_under_eviction_and_invalidation) {
@@ -310,7 +315,7 @@ TEST_MONITORS(threads_share_overlapping_ranges_under_eviction_and_invalidation) 
                 bench.cache().evict_idle();
             }
         });
-        progress_until([&] { return crowd.steps >= sample_or_full(20'000, 1'000'000); });
+        progress_until([&] { return crowd.steps >= scaled(sample_or_full(20'000, 1'000'000)); });
     }
     CHECK_LE(bench.info().regions, 4);
     bench.cache().flush();
