@@ -84,6 +84,15 @@ TEST_ON("ud", one_queue_pair_serves_every_peer) {
     CHECK_EQ(stats_of(pair.left.accept()).queue_pair, number);
 }
 
+TEST_ON("ud", links_to_one_remote_port_share_their_names) {
+    Across pair;
+    FakeHost third({}, on("rxe1:1"));
+    const LinkEnd &other = pair.left.dial(third.address());
+    CHECK(other.link->remote == pair.dialer.link->remote);
+    CHECK_CONTAINS(other.link->remote, "192.0.2.2");
+    CHECK_CONTAINS(other.link->device, "rxe0:1");
+}
+
 std::size_t pinned_kib() {
     std::ifstream status("/proc/self/status");
     std::string word;

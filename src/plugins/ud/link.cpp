@@ -12,15 +12,14 @@ Link::Link(Exchange &exchange, wire::Name name, std::unique_ptr<Route> route,
       state_(connect != nullptr ? State::answering : State::dialing), known_(connect == nullptr),
       outbox_(exchange.pool(), static_cast<wire::Sequence>(exchange.draw())),
       inbox_(exchange.pool()), assembler_(exchange.host(), exchange.spare_frame()),
-      device_(std::move(route_->device)), remote_(std::move(route_->remote)) {
+      label_(route_->label()) {
     flags = WEFT_LINK_SENDS_AT_ONCE;
     max_payload = wire::max_payload(mtu_);
     eager_limit = wire::max_payload(wire::max_mtu);
     read_minimum = SIZE_MAX;
-    device = device_.c_str();
-    remote = remote_.c_str();
-    bandwidth = route_->bandwidth;
-    stats_.queue_pair = route_->queue_pair;
+    device = label_->device.c_str();
+    remote = label_->remote.c_str();
+    bandwidth = label_->bandwidth;
     if (connect != nullptr) {
         meet(*connect);
     }
@@ -45,7 +44,7 @@ void Link::open() {
     owes_question_ = false;
     tries_ = 0;
     ask_at_ = give_up_at_ = never;
-    route_->way_back = std::vector<std::byte>();
+    route_->way_back.reset();
     exchange_.report(*this);
 }
 
@@ -244,8 +243,14 @@ void Link::offer_room() {
 }
 
 void Link::query(weft_link_stats_t &stats) const noexcept {
-    weft_link_stats_t own = stats_;
-    own.size = stats.size;
+    const weft_link_stats_t own{.size = stats.size,
+                                .queue_pair = label_->queue_pair,
+                                .work_requests = stats_.work_requests,
+                                .doorbells = stats_.doorbells,
+                                .send_completions = stats_.send_completions,
+                                .receive_completions = stats_.receive_completions,
+                                .retransmissions = stats_.retransmissions,
+                                .bytes_in_transit = 0};
     std::memcpy(&stats, &own, std::min(stats.size, sizeof own));
 }
 

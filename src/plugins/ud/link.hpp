@@ -77,6 +77,15 @@ public:
     Alarms::iterator alarm; ///< The Exchange's.
 
 private:
+    /// As in weft_link_stats_t.
+    struct Counts {
+        std::uint64_t work_requests;
+        std::uint64_t doorbells;
+        std::uint64_t send_completions;
+        std::uint64_t receive_completions;
+        std::uint64_t retransmissions;
+    };
+
     void meet(const wire::Header &handshake);
     void open();
     void on_traffic(const wire::Packet &packet, Lifetime lifetime);
@@ -135,9 +144,8 @@ private:
 
     weft_status_t status_ = WEFT_OK;
     const char *reason_ = "";
-    weft_link_stats_t stats_{};
-    std::string device_;
-    std::string remote_;
+    Counts stats_{};
+    const std::shared_ptr<const Label> label_;
 };
 
 } // namespace weft::ud

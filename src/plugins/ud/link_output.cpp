@@ -72,7 +72,7 @@ void Link::send_question() {
             make_header(state_ == State::dialing ? wire::Type::connect : wire::Type::accept);
         header.sequence = outbox_.next();
         header.length = static_cast<std::uint16_t>(mtu_);
-        transmit(header, route_->way_back);
+        transmit(header, route_->way_back ? Bytes(*route_->way_back) : Bytes());
         return;
     }
     const bool closing = state_ == State::closing;

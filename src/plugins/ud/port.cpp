@@ -213,7 +213,7 @@ Link &Port::connect(Bytes peer, unsigned number) {
     std::unique_ptr<Route> route =
         revive(path.port).route(path, static_cast<std::uint32_t>(path.service));
     const Bytes way_back = bytes_at(&path.back, sizeof path.back);
-    route->way_back.assign(way_back.begin(), way_back.end());
+    route->way_back = std::make_unique<std::vector<std::byte>>(way_back.begin(), way_back.end());
     read_clock();
     Link &link = Exchange::connect(std::move(route));
     flush();

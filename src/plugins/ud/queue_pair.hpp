@@ -9,6 +9,7 @@
 #include "support/host_charge.hpp"
 
 #include <list>
+#include <map>
 
 namespace weft::ud {
 
@@ -105,7 +106,8 @@ private:
     struct Handle {
         verbs::Ah ah; ///< Empty while it is being looked up.
         unsigned users = 0;
-        std::uint64_t last_use = 0; ///< A value of `posted_`.
+        std::uint64_t last_use = 0;                   ///< A value of `posted_`.
+        std::shared_ptr<const Label> label = nullptr; ///< Of its latest route.
     };
     using Handles = std::map<Destination, Handle>;
 

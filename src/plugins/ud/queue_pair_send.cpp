@@ -27,7 +27,7 @@ QueuePair::Destination destination_of(const ibv_ah_attr &to) {
 class QueuePair::Way final : public Route {
 public:
     Way(QueuePair &pair, const ibv_ah_attr &to, std::uint32_t number)
-        : pair_(pair), handle_(pair.acquire(to)), number_(number) {}
+        : number_(number), pair_(pair), handle_(pair.acquire(to)) {}
     Way(const Way &) = delete;
     Way &operator=(const Way &) = delete;
     ~Way() override { pair_.release(handle_); }
@@ -42,20 +42,29 @@ public:
         return pair_.post(handle_->second, number_, packets);
     }
 
+    [[nodiscard]] std::shared_ptr<const Label> label() const override {
+        return handle_->second.label;
+    }
+
+    void set_label(Label wanted) {
+        std::shared_ptr<const Label> &held = handle_->second.label;
+        if (!held || *held != wanted) {
+            held = std::make_shared<Label>(std::move(wanted));
+        }
+    }
+
 private:
+    std::uint32_t number_;
     QueuePair &pair_;
     Handles::iterator handle_;
-    std::uint32_t number_;
 };
 
 std::unique_ptr<Route> QueuePair::route(const verbs::Path &path, std::uint32_t remote) {
     grow();
     auto way = std::make_unique<Way>(*this, path.ah, remote);
-    way->mtu = std::clamp(verbs::bytes_of_mtu(path.mtu), wire::min_mtu, mtu_);
-    way->bandwidth = path.bandwidth;
-    way->queue_pair = number();
-    way->device = path.device;
-    way->remote = path.remote + ", queue pair " + std::to_string(remote);
+    way->mtu =
+        static_cast<std::uint32_t>(std::clamp(verbs::bytes_of_mtu(path.mtu), wire::min_mtu, mtu_));
+    way->set_label({path.device, path.remote, path.bandwidth, number()});
     return way;
 }
 

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace weft::ud {
 
@@ -15,6 +16,16 @@ using Duration = std::chrono::nanoseconds;
 using ReadClock = Time (*)();
 
 constexpr Time never = Time::max();
+
+/// What a link says of its route. Links to one remote port share it.
+struct Label {
+    std::string device;
+    std::string remote;
+    std::uint64_t bandwidth = 0;
+    std::uint32_t queue_pair = 0;
+
+    bool operator==(const Label &) const = default;
+};
 
 /// One link's way to its peer. Packets may be lost, doubled and reordered, but not altered.
 class Route {
@@ -30,12 +41,14 @@ public:
     /// Whether it fails when `part` does, which is any object of the implementation's.
     [[nodiscard]] virtual bool needs(const void *part) const = 0;
 
-    std::size_t mtu = 0;
-    std::uint64_t bandwidth = 0;
-    std::uint32_t queue_pair = 0;
-    std::string device;
-    std::string remote;
-    std::vector<std::byte> way_back; ///< A dialer's: what the peer gives to Origin::route_back().
+    /// Never null.
+    [[nodiscard]] virtual std::shared_ptr<const Label> label() const {
+        return std::make_shared<Label>();
+    }
+
+    /// A dialer's, until it is open: what the peer gives to Origin::route_back().
+    std::unique_ptr<std::vector<std::byte>> way_back;
+    std::uint32_t mtu = 0;
 };
 
 /// Whoever sent the packet that is being read.
