@@ -296,6 +296,36 @@ TEST_ONCE(many_links_take_turns_at_one_send_queue) {
     }));
 }
 
+TEST_ONCE(the_next_alarm_is_the_earliest_however_they_come_move_and_go) {
+    struct Sleeper {
+        std::uint32_t alarm = 0;
+        bool present = false;
+        ud::Time time = ud::never;
+    };
+    std::array<Sleeper, 40> sleepers{};
+    ud::Alarms<Sleeper> alarms;
+    Random random(1);
+    for (int step = 0; step < 10'000; ++step) {
+        Sleeper &one = sleepers[random.below(sleepers.size())];
+        if (!one.present) {
+            one.present = true;
+            alarms.add(one);
+        } else if (random.one_in(4)) {
+            alarms.remove(one);
+            one = Sleeper{};
+        } else {
+            one.time = ud::Time(ud::Duration(random.below(100)));
+            alarms.set(one, one.time);
+        }
+        ud::Time earliest = ud::never;
+        for (const Sleeper &each : sleepers) {
+            CHECK(!each.present || alarms.time_of(each) == each.time);
+            earliest = std::min(earliest, each.time);
+        }
+        CHECK(alarms.next() == earliest);
+    }
+}
+
 TEST_ONCE(damaged_packets_harm_only_their_own_link) {
     std::size_t violations = 0;
     for (std::uint64_t seed = 0; seed < sample_or_full(200, 20'000); ++seed) {

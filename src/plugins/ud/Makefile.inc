@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # The ud plugin: first the protocol, which knows no verbs, then what runs it on a device.
 ud_sources = \
+	src/plugins/ud/alarms.hpp \
 	src/plugins/ud/assembler.hpp \
 	src/plugins/ud/exchange.cpp \
 	src/plugins/ud/exchange.hpp \

@@ -22,8 +22,7 @@ std::uint64_t Exchange::draw() noexcept {
 }
 
 Link &Exchange::add(wire::Name name, std::unique_ptr<Route> route, const wire::Header *connect) {
-    auto link = std::make_unique<Link>(*this, name, std::move(route), connect);
-    return *links_.emplace(name, std::move(link)).first->second;
+    return links_.try_emplace(name, *this, name, std::move(route), connect).first->second;
 }
 
 Link &Exchange::connect(std::unique_ptr<Route> route) {
@@ -43,8 +42,8 @@ void Exchange::receive(Bytes bytes, Origin &origin, Lifetime lifetime) noexcept 
     }
     const wire::Header &header = packet->header;
     const auto found = links_.find(header.link);
-    if (found != links_.end() && found->second->state() < Link::State::down) [[likely]] {
-        found->second->receive(*packet, lifetime);
+    if (found != links_.end() && found->second.state() < Link::State::down) [[likely]] {
+        found->second.receive(*packet, lifetime);
     } else if (found == links_.end() && header.type == wire::Type::connect && !closed_) {
         answer(*packet, origin);
     } else if (header.type != wire::Type::reset) {
@@ -93,32 +92,26 @@ void Exchange::on_room() noexcept {
 }
 
 void Exchange::fail_all(const void *part, const char *reason) noexcept {
-    for (const auto &[name, link] : links_) {
-        if (link->needs(part)) {
-            link->fail(WEFT_ERR_TIMED_OUT, reason);
+    for (auto &[name, link] : links_) {
+        if (link.needs(part)) {
+            link.fail(WEFT_ERR_TIMED_OUT, reason);
         }
     }
 }
 
 void Exchange::close() noexcept {
     closed_ = true;
-    for (const auto &[name, link] : links_) {
-        if (!link->is_known_to_host()) {
-            link->retire();
+    for (auto &[name, link] : links_) {
+        if (!link.is_known_to_host()) {
+            link.retire();
         }
     }
 }
 
-void Exchange::move_alarm(Link &link, Time time) {
-    auto node = alarms_.extract(link.alarm);
-    node.key() = time;
-    link.alarm = alarms_.insert(std::move(node));
-}
-
 void Exchange::ring_alarms() noexcept {
     while (next_alarm() <= now_) {
-        Link &link = *alarms_.begin()->second;
-        move_alarm(link, never);
+        Link &link = alarms_.first();
+        alarms_.set(link, never);
         link.on_alarm();
     }
 }

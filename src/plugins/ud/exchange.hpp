@@ -5,6 +5,7 @@
 // flush().
 #pragma once
 
+#include "plugins/ud/alarms.hpp"
 #include "plugins/ud/link.hpp"
 
 #include <unordered_map>
@@ -41,9 +42,7 @@ public:
 
     /// Calls that start a timer or take in packets go by the last reading.
     Time read_clock() { return now_ = clock_(); }
-    [[nodiscard]] Time next_alarm() const {
-        return alarms_.empty() ? never : alarms_.begin()->first;
-    }
+    [[nodiscard]] Time next_alarm() const { return alarms_.next(); }
     void ring_alarms() noexcept;
 
     void flush() noexcept {
@@ -92,12 +91,12 @@ public:
     void report(Link &link) { newsworthy_.include(link); }
     void attend(Link &link) { indebted_.include(link); }
     void starve(Link &link) { starved_.include(link); }
-    Alarms::iterator add_alarm(Link &link) { return alarms_.emplace(never, &link); }
-    void remove_alarm(Link &link) { alarms_.erase(link.alarm); }
+    void add_alarm(Link &link) { alarms_.add(link); }
+    void remove_alarm(Link &link) { alarms_.remove(link); }
 
     void wake_by(Link &link, Time time) {
-        if (time < link.alarm->first) {
-            move_alarm(link, time);
+        if (time < alarms_.time_of(link)) {
+            alarms_.set(link, time);
         }
     }
 
@@ -111,7 +110,6 @@ private:
     void answer(const wire::Packet &packet, Origin &origin) noexcept;
     void disown(const wire::Header &header, Origin &origin) noexcept;
     Link &add(wire::Name name, std::unique_ptr<Route> route, const wire::Header *connect);
-    void move_alarm(Link &link, Time time);
     void flush_links() noexcept;
 
     const weft_host_t &host_;
@@ -127,11 +125,11 @@ private:
     wire::Name last_reset_ = 0;
     SegmentPool pool_;
     std::unique_ptr<PartialFrame> spare_frame_;
-    Alarms alarms_; ///< One for each link.
+    Alarms<Link> alarms_;
     List<Link, Newsworthy> newsworthy_;
     List<Link, Indebted> indebted_;
     List<Link, Starved> starved_;
-    std::unordered_map<wire::Name, std::unique_ptr<Link>, Scatter> links_;
+    std::unordered_map<wire::Name, Link, Scatter> links_;
 };
 
 } // namespace weft::ud

@@ -23,7 +23,7 @@ Link::Link(Exchange &exchange, wire::Name name, std::unique_ptr<Route> route,
     if (connect != nullptr) {
         meet(*connect);
     }
-    alarm = exchange.add_alarm(*this);
+    exchange.add_alarm(*this);
     give_up_at_ = exchange.now() + exchange.tuning().answer_timeout;
     ask(exchange.now());
     set_alarm();

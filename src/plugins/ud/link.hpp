@@ -7,14 +7,9 @@
 #include "plugins/ud/outbox.hpp"
 #include "support/list.hpp"
 
-#include <map>
-
 namespace weft::ud {
 
 class Exchange;
-class Link;
-
-using Alarms = std::multimap<Time, Link *>;
 
 struct Newsworthy; ///< It has something to tell the host.
 struct Indebted;   ///< It has something to send, or to be destroyed.
@@ -74,7 +69,7 @@ public:
     weft_status_t tell(const News &news) noexcept;
     void finish(const News &news, weft_status_t told) noexcept;
 
-    Alarms::iterator alarm; ///< The Exchange's.
+    std::uint32_t alarm = 0; ///< Its place in the Exchange's Alarms.
 
 private:
     /// As in weft_link_stats_t.
