@@ -279,7 +279,7 @@ TEST_ONCE(senders_back_off_and_share_a_bottleneck) {
 }
 
 TEST_ONCE(many_links_take_turns_at_one_send_queue) {
-    static_assert(sizeof(ud::Link) <= 768, "an idle link must stay small");
+    static_assert(sizeof(ud::Link) <= 488, "an idle link must stay small");
     Fabric fabric;
     Host &left = fabric.add();
     Host &right = fabric.add();

@@ -21,28 +21,28 @@ struct PartialFrame {
 /// The fragments have passed the Inbox's checks. Between frames it holds no memory.
 class Assembler {
 public:
-    /// `spare` is shared by a port's links.
-    Assembler(const weft_host_t &host, std::unique_ptr<PartialFrame> &spare)
-        : host_(host), spare_(spare) {}
+    /// A port's links share one.
+    using Spare = std::unique_ptr<PartialFrame>;
 
     /// Returns false if memory is short.
-    bool add(weft_link_t *link, const Segment &segment) noexcept {
+    bool add(const weft_host_t &host, Spare &spare, weft_link_t *link,
+             const Segment &segment) noexcept {
         const std::byte *header = segment.bytes.data();
         const Bytes part = segment.bytes.subspan(segment.header_length);
         if (segment.header_length != 0 && part.size() == segment.length) [[likely]] {
-            host_.frame(link, header, segment.header_length, part.data(), part.size());
+            host.frame(link, header, segment.header_length, part.data(), part.size());
             return true;
         }
-        if (segment.header_length != 0 && !begin(segment)) {
+        if (segment.header_length != 0 && !begin(spare, segment)) {
             return false;
         }
-        fill(link, part, segment.header_length != 0);
+        fill(host, spare, link, part, segment.header_length != 0);
         return true;
     }
 
 private:
-    bool begin(const Segment &segment) noexcept {
-        frame_.reset(spare_ ? spare_.release() : new (std::nothrow) PartialFrame);
+    bool begin(Spare &spare, const Segment &segment) noexcept {
+        frame_.reset(spare ? spare.release() : new (std::nothrow) PartialFrame);
         if (frame_) {
             copy_bytes(frame_->header.data(), segment.bytes.data(), segment.header_length);
             frame_->header_length = segment.header_length;
@@ -52,11 +52,12 @@ private:
         return frame_ != nullptr;
     }
 
-    void fill(weft_link_t *link, Bytes part, bool first) noexcept {
+    void fill(const weft_host_t &host, Spare &spare, weft_link_t *link, Bytes part,
+              bool first) noexcept {
         PartialFrame &frame = *frame_;
-        void *place = first || frame.placed ? host_.place(link, frame.header.data(),
-                                                          frame.header_length, frame.length)
-                                            : nullptr;
+        void *place = first || frame.placed
+                          ? host.place(link, frame.header.data(), frame.header_length, frame.length)
+                          : nullptr;
         frame.placed = first ? place != nullptr : frame.placed;
         std::byte *to = frame.placed ? static_cast<std::byte *>(place) : frame.payload.data();
         if (to != nullptr) {
@@ -64,14 +65,12 @@ private:
         }
         frame.filled += part.size();
         if (frame.filled == frame.length) {
-            host_.frame(link, frame.header.data(), frame.header_length,
-                        frame.placed ? nullptr : frame.payload.data(), frame.length);
-            spare_ = std::move(frame_);
+            host.frame(link, frame.header.data(), frame.header_length,
+                       frame.placed ? nullptr : frame.payload.data(), frame.length);
+            spare = std::move(frame_);
         }
     }
 
-    const weft_host_t &host_;
-    std::unique_ptr<PartialFrame> &spare_;
     std::unique_ptr<PartialFrame> frame_;
 };
 

@@ -86,7 +86,7 @@ public:
     [[nodiscard]] const Tuning &tuning() const { return tuning_; }
     [[nodiscard]] Time now() const { return now_; }
     SegmentPool &pool() { return pool_; }
-    std::unique_ptr<PartialFrame> &spare_frame() { return spare_frame_; }
+    Assembler::Spare &spare_frame() { return spare_frame_; }
     std::uint64_t draw() noexcept;
     void report(Link &link) { newsworthy_.include(link); }
     void attend(Link &link) { indebted_.include(link); }
@@ -124,7 +124,7 @@ private:
     unsigned resets_ = 0;
     wire::Name last_reset_ = 0;
     SegmentPool pool_;
-    std::unique_ptr<PartialFrame> spare_frame_;
+    Assembler::Spare spare_frame_;
     Alarms<Link> alarms_;
     List<Link, Newsworthy> newsworthy_;
     List<Link, Indebted> indebted_;

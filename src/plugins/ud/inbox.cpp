@@ -4,16 +4,17 @@
 
 namespace weft::ud {
 
-Inbox::Verdict Inbox::add(const wire::Packet &packet, Lifetime lifetime) noexcept {
+Inbox::Verdict Inbox::add(SegmentPool &pool, const wire::Packet &packet,
+                          Lifetime lifetime) noexcept {
     const wire::Sequence offset = packet.header.sequence - next_;
     if (offset >= limit() - next_) [[unlikely]] {
         return Verdict::out_of_order;
     }
     if (offset != 0) [[unlikely]] {
-        add_early(packet);
+        add_early(pool, packet);
         return Verdict::out_of_order;
     }
-    Segment *segment = keep(packet, lifetime);
+    Segment *segment = keep(pool, packet, lifetime);
     if (segment == nullptr) [[unlikely]] {
         return Verdict::out_of_order;
     }
@@ -25,9 +26,9 @@ Inbox::Verdict Inbox::add(const wire::Packet &packet, Lifetime lifetime) noexcep
     return good ? verdict : Verdict::malformed;
 }
 
-Segment *Inbox::keep(const wire::Packet &packet, Lifetime lifetime) noexcept {
+Segment *Inbox::keep(SegmentPool &pool, const wire::Packet &packet, Lifetime lifetime) noexcept {
     const std::size_t copied = lifetime == Lifetime::call ? packet.body.size() : 0;
-    Segment *segment = ready_.pool().take(copied);
+    Segment *segment = pool.take(copied);
     if (segment != nullptr) {
         copy_bytes(segment->storage(), packet.body.data(), copied);
         segment->bytes = copied != 0 ? Bytes(segment->storage(), copied) : packet.body;
@@ -38,7 +39,7 @@ Segment *Inbox::keep(const wire::Packet &packet, Lifetime lifetime) noexcept {
     return segment;
 }
 
-void Inbox::add_early(const wire::Packet &packet) noexcept {
+void Inbox::add_early(SegmentPool &pool, const wire::Packet &packet) noexcept {
     const wire::Sequence sequence = packet.header.sequence;
     Segment *previous = early_.last();
     if (previous != nullptr && !wire::before(previous->sequence, sequence)) {
@@ -51,7 +52,7 @@ void Inbox::add_early(const wire::Packet &packet) noexcept {
             return;
         }
     }
-    if (Segment *segment = keep(packet, Lifetime::call)) {
+    if (Segment *segment = keep(pool, packet, Lifetime::call)) {
         early_.insert_after(previous, segment);
     }
 }
@@ -60,10 +61,10 @@ bool Inbox::append(Segment *segment) {
     const bool starts = segment->header_length != 0;
     const std::size_t part = segment->bytes.size() - segment->header_length;
     if (starts ? missing_ != 0 || segment->length > max_payload_ : part > missing_) [[unlikely]] {
-        ready_.pool().give(segment);
+        segment->pool->give(segment);
         return false;
     }
-    missing_ = (starts ? segment->length : missing_) - part;
+    missing_ = static_cast<std::uint16_t>((starts ? segment->length : missing_) - part);
     ready_.push(segment);
     ++next_;
     return true;

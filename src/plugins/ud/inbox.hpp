@@ -19,16 +19,14 @@ public:
 
     using Bitmap = std::array<std::byte, wire::max_window / 8>;
 
-    explicit Inbox(SegmentPool &pool) : ready_(pool), early_(pool) {}
-
     void start(wire::Sequence first, std::size_t max_payload) {
         next_ = consumed_ = told_next_ = first;
         told_limit_ = limit();
-        max_payload_ = static_cast<std::uint32_t>(max_payload);
+        max_payload_ = static_cast<std::uint16_t>(max_payload);
     }
 
     /// A link that the host has not seen yet has the least window.
-    void widen(unsigned window) { window_ = window; }
+    void widen(unsigned window) { window_ = static_cast<std::uint16_t>(window); }
 
     [[nodiscard]] wire::Sequence next() const { return next_; }
     [[nodiscard]] bool has_gaps() const { return !early_.empty(); }
@@ -44,7 +42,7 @@ public:
         header.window = static_cast<std::uint16_t>(told_limit_ - next_);
     }
 
-    Verdict add(const wire::Packet &packet, Lifetime lifetime) noexcept;
+    Verdict add(SegmentPool &pool, const wire::Packet &packet, Lifetime lifetime) noexcept;
 
     /// The body of an ack.
     Bytes describe_early(Bitmap &bitmap) const;
@@ -57,8 +55,8 @@ public:
 
 private:
     [[nodiscard]] wire::Sequence limit() const { return consumed_ + window_; }
-    Segment *keep(const wire::Packet &packet, Lifetime lifetime) noexcept;
-    void add_early(const wire::Packet &packet) noexcept;
+    static Segment *keep(SegmentPool &pool, const wire::Packet &packet, Lifetime lifetime) noexcept;
+    void add_early(SegmentPool &pool, const wire::Packet &packet) noexcept;
     bool append(Segment *segment);
 
     Segments ready_;
@@ -67,9 +65,9 @@ private:
     wire::Sequence consumed_ = 0;
     wire::Sequence told_next_ = 0;
     wire::Sequence told_limit_ = 0;
-    unsigned window_ = wire::min_window;
-    std::uint32_t max_payload_ = 0;
-    std::size_t missing_ = 0; ///< Of the frame that the packets in order end in.
+    std::uint16_t window_ = wire::min_window;
+    std::uint16_t max_payload_ = 0;
+    std::uint16_t missing_ = 0; ///< Of the frame that the packets in order end in.
 };
 
 } // namespace weft::ud

@@ -8,10 +8,10 @@ namespace weft::ud {
 
 Link::Link(Exchange &exchange, wire::Name name, std::unique_ptr<Route> route,
            const wire::Header *connect)
-    : weft_link_t{}, exchange_(exchange), route_(std::move(route)), name_(name), mtu_(route_->mtu),
+    : weft_link_t{}, mtu_(static_cast<std::uint16_t>(route->mtu)),
       state_(connect != nullptr ? State::answering : State::dialing), known_(connect == nullptr),
-      outbox_(exchange.pool(), static_cast<wire::Sequence>(exchange.draw())),
-      inbox_(exchange.pool()), assembler_(exchange.host(), exchange.spare_frame()),
+      exchange_(exchange), route_(std::move(route)), name_(name),
+      outbox_(static_cast<wire::Sequence>(exchange.draw())), waits_since_(exchange.now()),
       label_(route_->label()) {
     flags = WEFT_LINK_SENDS_AT_ONCE;
     max_payload = wire::max_payload(mtu_);
@@ -24,7 +24,6 @@ Link::Link(Exchange &exchange, wire::Name name, std::unique_ptr<Route> route,
         meet(*connect);
     }
     exchange.add_alarm(*this);
-    give_up_at_ = exchange.now() + exchange.tuning().answer_timeout;
     ask(exchange.now());
     set_alarm();
 }
@@ -34,7 +33,7 @@ Link::~Link() {
 }
 
 void Link::meet(const wire::Header &handshake) {
-    mtu_ = std::min<std::size_t>(mtu_, handshake.length);
+    mtu_ = std::min(mtu_, handshake.length);
     inbox_.start(handshake.sequence, wire::max_payload(mtu_));
 }
 
@@ -43,7 +42,7 @@ void Link::open() {
     opened_ = true;
     owes_question_ = false;
     tries_ = 0;
-    ask_at_ = give_up_at_ = never;
+    ask_at_ = never;
     route_->way_back.reset();
     exchange_.report(*this);
 }
@@ -98,10 +97,14 @@ void Link::on_traffic(const wire::Packet &packet, Lifetime lifetime) {
         on_data(packet, lifetime);
     } else if (header.type == wire::Type::probe || header.type == wire::Type::close) {
         echo_ = header.sequence;
-        peer_end_ = header.type == wire::Type::close ? packet.end : peer_end_;
+        owes_echo_ = true;
+        if (header.type == wire::Type::close) {
+            peer_end_ = packet.end;
+            peer_closed_ = true;
+        }
         owe_ack();
     }
-    if (peer_end_) [[unlikely]] {
+    if (peer_closed_) [[unlikely]] {
         on_end();
     }
 }
@@ -111,7 +114,7 @@ void Link::on_acknowledgement(const wire::Packet &packet) {
     heard_at_ = now;
     unanswered_ = 0;
     if (outbox_.acknowledge(packet, now)) {
-        advanced_at_ = now;
+        waits_since_ = state_ == State::open ? now : waits_since_;
         tries_ = 0;
         const bool waits = !outbox_.empty() || wanted_ != 0 || state_ == State::closing;
         ask_at_ = waits ? now + pause() : never;
@@ -124,7 +127,7 @@ void Link::on_acknowledgement(const wire::Packet &packet) {
 }
 
 void Link::on_data(const wire::Packet &packet, Lifetime lifetime) {
-    const Inbox::Verdict verdict = inbox_.add(packet, lifetime);
+    const Inbox::Verdict verdict = inbox_.add(exchange_.pool(), packet, lifetime);
     if (inbox_.has_ready()) {
         exchange_.report(*this);
     }
@@ -142,7 +145,7 @@ void Link::on_data(const wire::Packet &packet, Lifetime lifetime) {
 
 /// The peer has closed. The reset tells it that nothing more is wanted.
 void Link::on_end() {
-    if (state_ == State::closing || !wire::before(inbox_.next(), *peer_end_)) {
+    if (state_ == State::closing || !wire::before(inbox_.next(), peer_end_)) {
         fail(WEFT_ERR_PEER_LOST, "the peer closed the link");
     }
 }
@@ -177,10 +180,10 @@ void Link::retire() noexcept {
     inbox_.take_ready();
     inbox_.drop_early();
     wanted_ = 0;
-    if (state_ == State::open && !peer_end_) {
+    if (state_ == State::open && !peer_closed_) {
         state_ = State::closing;
         tries_ = 0;
-        give_up_at_ = exchange_.now() + exchange_.tuning().linger;
+        waits_since_ = exchange_.now();
         ask(exchange_.now());
         set_alarm();
     } else if (state_ != State::closing) {
@@ -199,7 +202,8 @@ weft_status_t Link::send(Bytes header, Pieces payload) noexcept {
     const bool was_idle = outbox_.empty();
     Outbox::Burst burst;
     if (state_ != State::open || !outbox_.admits(count) || route_->room() < count ||
-        !outbox_.add(header, payload, length, mtu_, {burst.data(), count})) [[unlikely]] {
+        !outbox_.add(exchange_.pool(), header, payload, length, mtu_, {burst.data(), count}))
+        [[unlikely]] {
         return refuse(count);
     }
     transmit({burst.data(), count}, outbox_.is_pinched());
@@ -215,7 +219,8 @@ weft_status_t Link::send(Bytes header, Pieces payload) noexcept {
 
 weft_status_t Link::refuse(unsigned count) {
     refused_ = true;
-    wanted_ = count;
+    static_assert(wire::max_fragments <= UINT8_MAX);
+    wanted_ = static_cast<std::uint8_t>(count);
     if (state_ == State::open) {
         if (ask_at_ == never) { // The ack that opens the window may be lost.
             exchange_.read_clock();
@@ -276,7 +281,7 @@ weft_status_t Link::tell(const News &news) noexcept {
         return WEFT_ERR_REJECTED;
     }
     for (const Segment *each = news.fragments.first(); each != nullptr; each = each->next) {
-        if (!assembler_.add(this, *each)) [[unlikely]] {
+        if (!assembler_.add(host, exchange_.spare_frame(), this, *each)) [[unlikely]] {
             host.down(this, WEFT_ERR_NO_MEMORY, "there is no memory to put a frame together");
             return WEFT_ERR_NO_MEMORY;
         }

@@ -107,37 +107,41 @@ private:
     [[nodiscard]] bool is_watched() const { return state_ == State::open && timeout_.count() != 0; }
     [[nodiscard]] Duration pause() const;
     [[nodiscard]] Time keepalive_at() const;
+    [[nodiscard]] Time give_up_at() const;
     void set_alarm();
 
-    Exchange &exchange_;
-    std::unique_ptr<Route> route_; ///< Null once it is down.
-    const wire::Name name_;
-    std::size_t mtu_;
+    // The narrow members stand together, as every endpoint pays for padding.
+    weft_status_t status_ = WEFT_OK;
+    wire::Sequence echo_ = 0;     ///< The peer's latest probe, while `owes_echo_`.
+    wire::Sequence peer_end_ = 0; ///< After the peer's last packet, once `peer_closed_`.
+    std::uint16_t mtu_;
     State state_;
     bool known_;
     bool opened_ = false;   ///< News.
     bool writable_ = false; ///< News.
     bool refused_ = false;  ///< The host awaits `writable`. Only the host's thread uses it.
     bool owes_ack_ = false;
+    bool owes_echo_ = false;
     bool owes_question_ = false; ///< A connect, accept, probe or close, by the state.
-    unsigned wanted_ = 0;        ///< The packets of a frame that was refused.
-    std::optional<wire::Sequence> echo_;
-    std::optional<wire::Sequence> peer_end_;
+    bool peer_closed_ = false;
+    std::uint8_t wanted_ = 0;     ///< The packets of a frame that was refused.
+    std::uint8_t tries_ = 0;      ///< Questions since the last progress, up to 255.
+    std::uint8_t unanswered_ = 0; ///< Questions since the peer was last heard, up to 255.
+
+    Exchange &exchange_;
+    std::unique_ptr<Route> route_; ///< Null once it is down.
+    const wire::Name name_;
     Outbox outbox_;
     Inbox inbox_;
     Assembler assembler_;
 
-    Duration timeout_{};      ///< Zero if the link is not watched.
-    unsigned tries_ = 0;      ///< Questions since the last progress.
-    unsigned unanswered_ = 0; ///< Questions since the peer was last heard.
+    Duration timeout_{}; ///< Zero if the link is not watched.
     Time heard_at_;
     Time asked_at_;
-    Time advanced_at_;
+    Time waits_since_; ///< While it is open, its last progress; else the start of its state.
     Time ask_at_ = never;
     Time ack_at_ = never;
-    Time give_up_at_ = never;
 
-    weft_status_t status_ = WEFT_OK;
     const char *reason_ = "";
     Counts stats_{};
     const std::shared_ptr<const Label> label_;

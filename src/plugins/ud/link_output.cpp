@@ -20,7 +20,7 @@ wire::Header Link::make_header(wire::Type type) {
     inbox_.tell(header);
     ack_at_ = never;
     // Every packet acknowledges, but only an ack tells of gaps or answers a probe.
-    owes_ack_ = owes_ack_ && (inbox_.has_gaps() || echo_);
+    owes_ack_ = owes_ack_ && (inbox_.has_gaps() || owes_echo_);
     return header;
 }
 
@@ -57,9 +57,9 @@ void Link::transmit(const wire::Header &header, Bytes body) {
 
 void Link::send_ack() {
     wire::Header header = make_header(wire::Type::ack);
-    header.flags = echo_ ? wire::echo : 0;
-    header.sequence = echo_.value_or(0);
-    echo_.reset();
+    header.flags = owes_echo_ ? wire::echo : 0;
+    header.sequence = owes_echo_ ? echo_ : 0;
+    owes_echo_ = false;
     owes_ack_ = false;
     Inbox::Bitmap bitmap;
     transmit(header, inbox_.describe_early(bitmap));
@@ -71,7 +71,7 @@ void Link::send_question() {
         wire::Header header =
             make_header(state_ == State::dialing ? wire::Type::connect : wire::Type::accept);
         header.sequence = outbox_.next();
-        header.length = static_cast<std::uint16_t>(mtu_);
+        header.length = mtu_;
         transmit(header, route_->way_back ? Bytes(*route_->way_back) : Bytes());
         return;
     }
@@ -117,22 +117,22 @@ void Link::watch(std::uint64_t timeout_ns) noexcept {
     constexpr std::uint64_t shortest = 16 * ack_delay.count();
     constexpr std::uint64_t longest = INT64_MAX / 16;
     if (timeout_.count() == 0) {
-        heard_at_ = advanced_at_ = exchange_.now();
+        heard_at_ = waits_since_ = exchange_.now();
     }
     timeout_ = Duration(timeout_ns <= longest ? std::max(timeout_ns, shortest) : 0);
     set_alarm();
 }
 
 void Link::start_timers() {
-    advanced_at_ = exchange_.now();
+    waits_since_ = exchange_.now();
     tries_ = 0;
-    ask_at_ = advanced_at_ + pause();
+    ask_at_ = waits_since_ + pause();
     exchange_.wake_by(*this, ask_at_);
 }
 
 Duration Link::pause() const {
     const Duration most = is_watched() ? std::min(timeout_ / 16, longest_pause) : longest_pause;
-    return std::min(outbox_.patience() * (1 << std::min(tries_, 8U)), most);
+    return std::min(outbox_.patience() * (1 << std::min<unsigned>(tries_, 8)), most);
 }
 
 void Link::ask(Time now) {
@@ -141,8 +141,8 @@ void Link::ask(Time now) {
     asked_at_ = now;
     const bool waits = state_ != State::open || !outbox_.empty() || wanted_ != 0;
     ask_at_ = waits ? now + pause() : never;
-    ++tries_;
-    ++unanswered_;
+    tries_ += tries_ < UINT8_MAX ? 1 : 0;
+    unanswered_ += unanswered_ < UINT8_MAX ? 1 : 0;
 }
 
 /// A quiet link is first probed after a quarter of the time-out, and then ten times in all.
@@ -150,20 +150,27 @@ Time Link::keepalive_at() const {
     return is_watched() ? std::max(heard_at_ + timeout_ / 4, asked_at_ + timeout_ / 16) : never;
 }
 
+Time Link::give_up_at() const {
+    if (state_ == State::dialing || state_ == State::answering) {
+        return waits_since_ + exchange_.tuning().answer_timeout;
+    }
+    return state_ == State::closing ? waits_since_ + exchange_.tuning().linger : never;
+}
+
 /// Ends the link if it has waited long enough. The last eighth of a time-out is for late timers.
 bool Link::expire(Time now) {
     const Duration silence = timeout_ / 8 * 7;
     if (state_ == State::closing) {
-        if (now >= give_up_at_ || (outbox_.empty() && tries_ >= max_farewells && now >= ask_at_)) {
+        if (now >= give_up_at() || (outbox_.empty() && tries_ >= max_farewells && now >= ask_at_)) {
             fail(WEFT_ERR_CLOSED, "");
         }
-    } else if (now >= give_up_at_ && unanswered_ >= min_questions) {
+    } else if (now >= give_up_at() && unanswered_ >= min_questions) {
         fail(WEFT_ERR_UNREACHABLE, "no answer within WEFT_UD_ANSWER_TIMEOUT; check that the peer "
                                    "is running, and the network between");
     } else if (is_watched() && now - heard_at_ >= silence && unanswered_ >= min_questions) {
         fail(WEFT_ERR_TIMED_OUT, "the peer stopped answering: its process has died or is "
                                  "stopped, or the network is cut (see WEFT_KEEPALIVE_TIMEOUT)");
-    } else if (is_watched() && now - advanced_at_ >= silence &&
+    } else if (is_watched() && now - waits_since_ >= silence &&
                outbox_.resends() >= hopeless_resends) {
         fail(WEFT_ERR_TIMED_OUT, "the peer answers probes, but data does not reach it; check that "
                                  "every switch between carries the ports' MTU");
@@ -190,7 +197,7 @@ void Link::set_alarm() {
     const Time now = exchange_.now();
     Time next = std::min({ask_at_, ack_at_, keepalive_at()});
     // These two may have passed, and then wait for the next question.
-    for (const Time end : {give_up_at_, is_watched() ? heard_at_ + timeout_ / 8 * 7 : never}) {
+    for (const Time end : {give_up_at(), is_watched() ? heard_at_ + timeout_ / 8 * 7 : never}) {
         next = end > now ? std::min(next, end) : next;
     }
     exchange_.wake_by(*this, next);

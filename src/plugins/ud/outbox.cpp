@@ -10,6 +10,7 @@ constexpr std::uint64_t reordering = 3;
 constexpr unsigned min_congestion_window = 8;
 constexpr Duration first_patience = std::chrono::milliseconds(10);
 constexpr Duration min_patience = 2 * ack_delay;
+constexpr Duration longest_round_trip = std::chrono::seconds(1);
 
 /// Copies a payload out of its pieces, a part at a time.
 class Gatherer {
@@ -37,14 +38,14 @@ private:
 
 } // namespace
 
-bool Outbox::add(Bytes header, Pieces payload, std::size_t length, std::size_t mtu,
-                 std::span<Segment *> packets) noexcept {
-    Segments fresh(unacked_.pool());
+bool Outbox::add(SegmentPool &pool, Bytes header, Pieces payload, std::size_t length,
+                 std::size_t mtu, std::span<Segment *> packets) noexcept {
+    Segments fresh;
     Gatherer gatherer(payload);
     for (Segment *&segment : packets) {
         const std::size_t start = sizeof(wire::Header) + header.size();
         const std::size_t part = std::min(length, mtu - start);
-        segment = fresh.pool().take(start + part);
+        segment = pool.take(start + part);
         if (segment == nullptr) [[unlikely]] {
             return false;
         }
@@ -150,8 +151,9 @@ void Outbox::settle(Segment &segment, Time now) {
 
 void Outbox::note_arrival(std::uint64_t stamp, Time now) {
     if (stamp == timed_ && is_timing()) {
-        const Duration sample = std::max<Duration>(now - timed_at_, Duration(1));
-        if (round_trip_ == Duration::zero()) {
+        const auto sample = std::chrono::duration_cast<Brief>(
+            std::clamp<Duration>(now - timed_at_, Duration(1), longest_round_trip));
+        if (round_trip_ == Brief::zero()) {
             round_trip_ = sample;
             deviation_ = sample / 2;
         } else {
@@ -172,7 +174,8 @@ void Outbox::mark_lost(std::uint64_t before_stamp) {
         ++lost_;
         if (each->stamp > backed_off_) { // Once for each round trip.
             backed_off_ = stamp_;
-            congestion_window_ = std::max(congestion_window_ / 2, min_congestion_window);
+            congestion_window_ = static_cast<std::uint16_t>(
+                std::max(congestion_window_ / 2U, min_congestion_window));
             slow_start_end_ = congestion_window_;
             growth_ = 0;
         }
@@ -180,9 +183,10 @@ void Outbox::mark_lost(std::uint64_t before_stamp) {
 }
 
 Duration Outbox::patience() const {
-    return round_trip_ == Duration::zero()
+    return round_trip_ == Brief::zero()
                ? first_patience
-               : std::max(round_trip_ + 4 * deviation_ + ack_delay, min_patience);
+               : std::max<Duration>(Duration(round_trip_) + 4 * Duration(deviation_) + ack_delay,
+                                    min_patience);
 }
 
 } // namespace weft::ud

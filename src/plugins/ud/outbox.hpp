@@ -21,7 +21,7 @@ class Outbox {
 public:
     using Burst = std::array<Segment *, wire::max_fragments>;
 
-    Outbox(SegmentPool &pool, wire::Sequence first) : unacked_(pool), next_(first), limit_(first) {}
+    explicit Outbox(wire::Sequence first) : next_(first), limit_(first) {}
 
     [[nodiscard]] bool empty() const { return unacked_.empty(); }
     [[nodiscard]] wire::Sequence next() const { return next_; }
@@ -38,7 +38,7 @@ public:
 
     /// Cuts a frame into packets, whose wire::Header is left open, and counts them as sent. Returns
     /// false if memory is short.
-    bool add(Bytes header, Pieces payload, std::size_t length, std::size_t mtu,
+    bool add(SegmentPool &pool, Bytes header, Pieces payload, std::size_t length, std::size_t mtu,
              std::span<Segment *> packets) noexcept;
 
     [[nodiscard]] bool may_resend() const { return lost_ != 0 && flying_ < congestion_window_; }
@@ -74,6 +74,9 @@ public:
     void clear() { unacked_.clear(); }
 
 private:
+    /// Holds two seconds.
+    using Brief = std::chrono::duration<std::int32_t, std::nano>;
+
     bool acknowledge_selected(wire::Sequence base, Bytes bits, Time now);
     void settle(Segment &segment, Time now);
     void note_arrival(std::uint64_t stamp, Time now);
@@ -82,20 +85,22 @@ private:
     Segments unacked_;
     wire::Sequence next_;
     wire::Sequence limit_; ///< The end of the peer's window.
-    unsigned flying_ = 0;
-    unsigned lost_ = 0;
+    // No count of packets exceeds wire::max_window.
+    std::uint16_t flying_ = 0;
+    std::uint16_t lost_ = 0;
 
-    unsigned congestion_window_ = wire::min_window;
-    unsigned slow_start_end_ = wire::max_window;
-    unsigned growth_ = 0; ///< Arrivals towards the next step of the congestion window.
+    std::uint16_t congestion_window_ = wire::min_window;
+    std::uint16_t slow_start_end_ = wire::max_window;
+    std::uint16_t growth_ = 0; ///< Arrivals towards the next step of the congestion window.
+
+    Brief round_trip_{}; ///< Zero until it has been measured.
+    Brief deviation_{};
 
     std::uint64_t stamp_ = 0;      ///< Of the latest transmission.
     std::uint64_t arrived_ = 0;    ///< The latest that is known to have arrived.
     std::uint64_t backed_off_ = 0; ///< Those up to this one left before the last back-off.
     std::uint64_t timed_ = 0;
     Time timed_at_;
-    Duration round_trip_{}; ///< Zero until it has been measured.
-    Duration deviation_{};
 };
 
 } // namespace weft::ud

@@ -10,6 +10,8 @@
 
 namespace weft::ud {
 
+class SegmentPool;
+
 struct Segment {
     enum class State : std::uint8_t { flying, lost, arrived };
 
@@ -17,6 +19,7 @@ struct Segment {
     std::byte *storage() { return reinterpret_cast<std::byte *>(this + 1); }
 
     Segment *next = nullptr;
+    SegmentPool *pool = nullptr;
     Bytes bytes;             ///< An outgoing one's packet, or an incoming one's body.
     std::uint64_t stamp = 0; ///< Orders the link's transmissions.
     wire::Sequence sequence = 0;
@@ -54,7 +57,7 @@ public:
                    memory == nullptr) {
             return nullptr;
         }
-        return new (memory) Segment{.shelf = index};
+        return new (memory) Segment{.pool = this, .shelf = index};
     }
 
     void give(Segment *segment) noexcept {
@@ -82,13 +85,12 @@ private:
 /// A queue that owns its segments.
 class Segments {
 public:
-    explicit Segments(SegmentPool &pool) : pool_(pool) {}
+    Segments() = default;
     Segments(Segments &&other) noexcept
-        : pool_(other.pool_), first_(std::exchange(other.first_, nullptr)),
-          last_(std::exchange(other.last_, nullptr)) {}
+        : first_(std::exchange(other.first_, nullptr)), last_(std::exchange(other.last_, nullptr)) {
+    }
     ~Segments() { clear(); }
 
-    [[nodiscard]] SegmentPool &pool() const { return pool_; }
     [[nodiscard]] bool empty() const { return first_ == nullptr; }
     [[nodiscard]] Segment *first() const { return first_; }
     [[nodiscard]] Segment *last() const { return last_; }
@@ -106,7 +108,10 @@ public:
         return std::exchange(first_, first_->next);
     }
 
-    void drop_first() { pool_.give(pop()); }
+    void drop_first() {
+        Segment *segment = pop();
+        segment->pool->give(segment);
+    }
 
     void clear() {
         while (!empty()) {
@@ -115,7 +120,6 @@ public:
     }
 
 private:
-    SegmentPool &pool_;
     Segment *first_ = nullptr;
     Segment *last_ = nullptr;
 };
