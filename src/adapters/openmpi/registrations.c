@@ -34,8 +34,14 @@ static struct registration *make_registration(void) {
     return registration;
 }
 
-/* The peer's FIN completes the MPI send, and a failure ends the connection. */
+/* The peer's FIN completes the MPI send, which would wait for ever for that of a lost peer. */
 static void on_offer_ended(const weft_completion_t *completion) {
+    if (completion->status != WEFT_ERR_CLOSED) {
+        check(completion, "to send");
+    }
+}
+
+static void on_offer_withdrawn(const weft_completion_t *completion) {
     (void)completion;
 }
 
@@ -117,6 +123,7 @@ int deregister_memory(mca_btl_base_module_t *self, handle_t *handle) {
         LIST_REMOVE(registration, link);
     } else if (registration->offer != NULL) {
         /* It is still open if the receiver's buffer was not contiguous, and took fragments. */
+        weft_request_set_callback(registration->offer, on_offer_withdrawn, NULL);
         weft_request_cancel(registration->offer);
         weft_request_release(registration->offer);
     }

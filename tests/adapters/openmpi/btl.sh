@@ -105,6 +105,10 @@ the_loss_of_a_disconnected_process_is_survived() {
     says 'lost a process of another job' && says 'the parent lives'
 }
 
+a_long_send_to_a_lost_process_of_another_job_ends_this_one() {
+    ! run shm 1 unfetched && says 'btl/weft: rank 0 failed to send: .*peer '
+}
+
 a_rank_reaches_itself() {
     run shm 1 sizes --mca btl weft
 }
@@ -197,6 +201,7 @@ check what_was_completed_arrives_while_the_rank_computes shm tcp
 check a_progress_thread_serves_a_rank_that_computes shm
 check a_lost_peer_ends_the_job_with_the_reason shm tcp
 check the_loss_of_a_disconnected_process_is_survived
+check a_long_send_to_a_lost_process_of_another_job_ends_this_one
 check a_rank_reaches_itself
 check a_full_send_queue_only_delays
 check a_transport_without_zero_copy_carries_everything

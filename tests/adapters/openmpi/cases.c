@@ -414,15 +414,32 @@ static void vanishing(void) {
     REQUIRE(!"a message came from nowhere");
 }
 
+/* Runs the case in a second job too. Returns whether this is that child. */
+static bool spawn_case(char *name, MPI_Comm *other) {
+    MPI_Comm_get_parent(other);
+    if (*other != MPI_COMM_NULL) {
+        return true;
+    }
+    char *arguments[] = {name, (char *)folder, NULL};
+    MPI_Comm_spawn(program, arguments, 1, MPI_INFO_NULL, 0, WORLD, other, MPI_ERRCODES_IGNORE);
+    return false;
+}
+
+/* A child breaks its connections when it has heard of a long message, and has not fetched it. */
+static void unfetched(void) {
+    MPI_Comm other = MPI_COMM_NULL;
+    if (spawn_case("unfetched", &other)) {
+        MPI_Probe(0, 0, other, MPI_STATUS_IGNORE);
+        execlp("sleep", "sleep", "60", (char *)NULL);
+    }
+    MPI_Send(out, LONGEST, MPI_BYTE, 0, 0, other);
+    REQUIRE(!"a message went nowhere");
+}
+
 /* A child that has disconnected breaks its connections, which must not harm the parent. */
 static void disconnected(void) {
     MPI_Comm other = MPI_COMM_NULL;
-    MPI_Comm_get_parent(&other);
-    const bool child = other != MPI_COMM_NULL;
-    if (!child) {
-        char *arguments[] = {"disconnected", (char *)folder, NULL};
-        MPI_Comm_spawn(program, arguments, 1, MPI_INFO_NULL, 0, WORLD, &other, MPI_ERRCODES_IGNORE);
-    }
+    const bool child = spawn_case("disconnected", &other);
     fill(LONGEST, 1, child);
     MPI_Sendrecv(out, LONGEST, MPI_BYTE, 0, 0, in, LONGEST, MPI_BYTE, 0, 0, other,
                  MPI_STATUS_IGNORE);
@@ -474,6 +491,7 @@ int main(int argc, char **argv) {
                  {"truncation", truncation},
                  {"windows", windows},
                  {"disconnected", disconnected},
+                 {"unfetched", unfetched},
                  {"attaching", attaching},
                  {"accumulations", accumulations},
                  {"strangers", strangers, MPI_THREAD_MULTIPLE},
