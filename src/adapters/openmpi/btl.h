@@ -24,6 +24,12 @@
 
 enum { MAX_LANES = 64, KEYS_PER_CONNECTION = 16 };
 
+enum {
+    /* pml/ob1 puts its longest header and a registration handle in one fragment. */
+    MIN_FRAGMENT = 512,
+    MAX_FRAGMENT = 1 << 30
+};
+
 /* The BTL's own active messages, above Open MPI's tags. */
 enum { AM_SAME_JOB = MCA_BTL_TAG_MAX + 1, AM_QUESTION, AM_ANSWER };
 

@@ -17,9 +17,6 @@ enum {
     DEFAULT_EAGER_LIMIT = (64 << 10) + 128,
     /* With the header, such a fragment fills one frame of shm. */
     DEFAULT_FRAGMENT = 32 << 10,
-    /* pml/ob1 puts its longest header and a registration handle in one fragment. */
-    MIN_FRAGMENT = 512,
-    MAX_FRAGMENT = 1 << 30,
     DEFAULT_LANES = 9
 };
 

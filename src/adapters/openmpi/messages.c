@@ -49,6 +49,10 @@ static void on_fetched(const weft_completion_t *completion) {
 
 /* Later fragments may overtake this one; pml/ob1 numbers those whose order matters. */
 static __attribute__((noinline)) void fetch(const weft_am_t *am) {
+    /* The peer's parameters may differ from these, and pml/ob1 may add a header to their limit. */
+    if (am->length > (size_t)MAX_FRAGMENT + MIN_FRAGMENT) {
+        fail("to receive", "a peer sent a fragment of more than 1 GiB");
+    }
     struct arrival *arrival = allocate(sizeof *arrival + am->length);
     arrival->tag = am->id;
     arrival->length = am->length;

@@ -113,6 +113,10 @@ a_rank_reaches_itself() {
     run shm 1 sizes --mca btl weft
 }
 
+a_fragment_that_no_parameters_allow_is_refused() {
+    ! mpi shm 1 --mca btl weft "$programs/oversized" && says 'failed to receive: .*more than 1 GiB'
+}
+
 a_full_send_queue_only_delays() {
     local limit=(-x WEFT_SEND_QUEUE_LIMIT=2)
     run shm 2 once "${limit[@]}" "${small_ring[@]}" &&
@@ -203,6 +207,7 @@ check a_lost_peer_ends_the_job_with_the_reason shm tcp
 check the_loss_of_a_disconnected_process_is_survived
 check a_long_send_to_a_lost_process_of_another_job_ends_this_one
 check a_rank_reaches_itself
+check a_fragment_that_no_parameters_allow_is_refused
 check a_full_send_queue_only_delays
 check a_transport_without_zero_copy_carries_everything
 check limits_are_those_of_the_connection shm tcp
