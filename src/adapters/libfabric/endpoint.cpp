@@ -208,6 +208,13 @@ int Endpoint::descriptor() const {
     return fd;
 }
 
+/// If this throws, neither knows of the other.
+void Endpoint::attach_to(Waitable &waitable) {
+    waitables_.reserve(waitables_.size() + 1);
+    waitable.attach(*this);
+    waitables_.push_back(&waitable);
+}
+
 int Endpoint::bind_queue(Queue &queue, std::uint64_t flags) {
     if ((flags & ~(FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION)) != 0 ||
         (flags & (FI_TRANSMIT | FI_RECV)) == 0) {
@@ -219,8 +226,7 @@ int Endpoint::bind_queue(Queue &queue, std::uint64_t flags) {
         (in && in_.queue != nullptr)) {
         return -FI_EINVAL;
     }
-    waitables_.push_back(&queue);
-    queue.attach(*this);
+    attach_to(queue);
     for (Side *side : {out ? &out_ : nullptr, in ? &in_ : nullptr}) {
         if (side != nullptr) {
             side->queue = &queue;
@@ -242,8 +248,7 @@ int Endpoint::bind_counter(Counter &counter, std::uint64_t flags) {
     if (&counter.domain() != &domain_ || std::ranges::any_of(roles, taken)) {
         return -FI_EINVAL;
     }
-    waitables_.push_back(&counter);
-    counter.attach(*this);
+    attach_to(counter);
     for (const auto &[flag, slot] : roles) {
         *slot = (flags & flag) != 0 ? &counter : *slot;
     }

@@ -101,6 +101,7 @@ private:
     Endpoint(Domain &domain, const fi_info &info, void *context);
     weft_status_t create_worker();
     int bind(::fid &object, std::uint64_t flags);
+    void attach_to(Waitable &waitable);
     int bind_queue(Queue &queue, std::uint64_t flags);
     int bind_counter(Counter &counter, std::uint64_t flags);
     int enable();

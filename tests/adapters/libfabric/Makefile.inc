@@ -13,6 +13,17 @@ tests_adapters_libfabric_provider_SOURCES = \
 tests_adapters_libfabric_provider_LDADD = $(HARNESS_LIBS) $(LIBFABRIC_LIBS)
 tests_adapters_libfabric_provider_LDFLAGS = -no-install
 EXTRA_tests_adapters_libfabric_provider_DEPENDENCIES = libweft-fi.la
+
+check_PROGRAMS += tests/adapters/libfabric/shortage
+TESTS += tests/adapters/libfabric/shortage
+tests_adapters_libfabric_shortage_SOURCES = \
+	tests/adapters/libfabric/shortage.cpp tests/adapters/libfabric/site.cpp
+# Flags of its own give it objects of its own, which a unity build leaves whole.
+tests_adapters_libfabric_shortage_CPPFLAGS = $(AM_CPPFLAGS)
+tests_adapters_libfabric_shortage_LDADD = $(HARNESS_LIBS) $(LIBFABRIC_LIBS)
+tests_adapters_libfabric_shortage_LDFLAGS = -no-install
+EXTRA_tests_adapters_libfabric_shortage_DEPENDENCIES = libweft-fi.la
+
 if UNITY
 # The optimizer would cost far more time than it saves.
 $(tests_adapters_libfabric_provider_OBJECTS): override CXXFLAGS += -O0
