@@ -85,6 +85,9 @@ public:
         spare_.push_front(operation);
     }
 
+    /// After this, the next take() cannot fail.
+    void reserve() { give_back(take()); }
+
 private:
     [[gnu::noinline]] Operation &grow() { return all_.emplace_back(); }
 

@@ -115,7 +115,8 @@ ssize_t Endpoint::peek(const Reception &how) noexcept {
         const std::uint64_t mask = ~(how.ignore & tag_bits_);
         weft_completion_t found{};
         const weft_status_t status = weft_tag_probe(worker(), from, tag, mask, &found, nullptr);
-        // What may run out of memory comes before the message is taken.
+        // What may run out of memory comes before the message is taken, and leaves no empty claim.
+        domain_.operations.reserve();
         auto *claim = status == WEFT_OK && claims ? &claims_[how.context] : nullptr;
         Operation &operation = begin(in_, nullptr, how.context, FI_TAGGED | FI_RECV, how.flags);
         if (status != WEFT_OK) {

@@ -71,5 +71,27 @@ TEST_ONCE(a_queue_that_could_not_be_bound_is_not_used) {
     });
 }
 
+TEST_ONCE(a_claim_that_ran_out_of_memory_can_be_repeated) {
+    fail_each_allocation([](auto starved) {
+        Sites sites;
+        CHECK_EQ(send_with(sites.a, {}, 1, mark(1), 0), 0);
+        sites.synchronize();
+        drive_a_while();
+        for (int spare = 0; spare < 8; ++spare) { // These use up the domain's operations.
+            CHECK_EQ(receive_with(sites.b, {}, 2, mark(2), 0), 0);
+        }
+        fi_context claim{};
+        const auto peek = [&] { return receive_with(sites.b, {}, 1, &claim, FI_PEEK | FI_CLAIM); };
+        const ssize_t result = starved(peek);
+        if (result != 0) {
+            CHECK_EQ(result, -FI_ENOMEM);
+            CHECK_EQ(peek(), 0);
+        }
+        sites.b.succeeded(&claim);
+        CHECK_EQ(receive_with(sites.b, {}, 1, &claim, FI_CLAIM), 0);
+        sites.b.succeeded(&claim);
+    });
+}
+
 } // namespace
 } // namespace weft::test
