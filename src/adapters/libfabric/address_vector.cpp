@@ -2,6 +2,7 @@
 // Inserts, removes and looks up addresses. None of that connects to anyone.
 #include "adapters/libfabric/endpoint.hpp"
 
+#include <algorithm>
 #include <cinttypes>
 #include <cstdio>
 
@@ -51,23 +52,24 @@ fi_addr_t AddressVector::index_of(std::uint64_t worker) const {
     return found != by_worker_.end() && found->first == worker ? found->second : FI_ADDR_NOTAVAIL;
 }
 
-fi_addr_t AddressVector::add(const std::byte *address) {
+int AddressVector::add(const std::byte *address, fi_addr_t &index) {
     Entry entry{};
     if (const weft_status_t status = weft_address_id(address, address_length, &entry.worker);
         status != WEFT_OK) {
         refusal(status);
-        return FI_ADDR_NOTAVAIL;
+        return -FI_EINVAL;
     }
     copy_bytes(entry.address.data(), address, address_length);
     if (free_.empty()) {
-        entries_.emplace_back();
-        free_.insert(entries_.size() - 1);
+        free_.insert(entries_.size());
     }
-    const fi_addr_t index = *free_.begin();
-    by_worker_.emplace(entry.worker, index);
+    const fi_addr_t lowest = *free_.begin();
+    entries_.resize(std::max<std::size_t>(entries_.size(), lowest + 1));
+    by_worker_.emplace(entry.worker, lowest);
     free_.erase(free_.begin());
-    entries_[index] = entry;
-    return index;
+    entries_[lowest] = entry;
+    index = lowest;
+    return 0;
 }
 
 int AddressVector::insert(fid_av *handle, const void *addresses, size_t count, fi_addr_t *indexes,
@@ -80,14 +82,16 @@ int AddressVector::insert(fid_av *handle, const void *addresses, size_t count, f
     return self.domain_.enter([&] {
         int inserted = 0;
         for (std::size_t i = 0; i < count; ++i) {
-            const fi_addr_t index =
-                self.add(static_cast<const std::byte *>(addresses) + i * address_length);
-            inserted += index != FI_ADDR_NOTAVAIL ? 1 : 0;
+            const std::byte *address =
+                static_cast<const std::byte *>(addresses) + i * address_length;
+            fi_addr_t index = FI_ADDR_NOTAVAIL;
+            const int result = guarded([&] { return self.add(address, index); });
+            inserted += result == 0 ? 1 : 0;
             if (indexes != nullptr) {
                 indexes[i] = index;
             }
             if (errors != nullptr) {
-                errors[i] = index != FI_ADDR_NOTAVAIL ? 0 : FI_EINVAL;
+                errors[i] = -result;
             }
         }
         return inserted;

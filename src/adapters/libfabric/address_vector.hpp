@@ -36,8 +36,8 @@ private:
                       std::uint64_t flags, void *context);
     static int remove(fid_av *handle, fi_addr_t *indexes, size_t count, std::uint64_t flags);
     static int look_up(fid_av *handle, fi_addr_t index, void *address, size_t *length);
-    /// Returns FI_ADDR_NOTAVAIL if the bytes are not an address.
-    fi_addr_t add(const std::byte *address);
+    /// Returns a negative fabric errno, or else sets `index`. If it throws, no index is used up.
+    int add(const std::byte *address, fi_addr_t &index);
 
     std::vector<Entry> entries_;
     std::set<fi_addr_t> free_;

@@ -93,5 +93,28 @@ TEST_ONCE(a_claim_that_ran_out_of_memory_can_be_repeated) {
     });
 }
 
+TEST_ONCE(an_insertion_reports_each_address_that_found_no_memory_and_skips_no_index) {
+    const Site other;
+    fail_each_allocation([&other](auto starved) {
+        Site site;
+        Buffer names = site.name();
+        const Buffer second = other.name();
+        names.insert(names.end(), second.begin(), second.end());
+        std::array<fi_addr_t, 2> at{};
+        std::array<int, 2> errors{};
+        const ssize_t inserted = starved([&] {
+            return fi_av_insert(site.addresses, names.data(), 2, at.data(), FI_SYNC_ERR,
+                                errors.data());
+        });
+        fi_addr_t next = 0;
+        for (std::size_t i = 0; i < at.size(); ++i) {
+            CHECK(errors[i] == 0 || errors[i] == FI_ENOMEM);
+            const fi_addr_t expected = errors[i] == 0 ? next++ : FI_ADDR_NOTAVAIL;
+            CHECK_EQ(at[i], expected);
+        }
+        CHECK_EQ(inserted, next);
+    });
+}
+
 } // namespace
 } // namespace weft::test
