@@ -45,7 +45,7 @@ int Counter::wait_for(fid_cntr *handle, std::uint64_t threshold, int timeout_ms)
             }
             return result != -FI_ETIMEDOUT;
         };
-        self.wait(ready, timeout_ms);
+        self.wait(ready, timeout_ms, Interrupted::goes_on);
         return result;
     });
 }

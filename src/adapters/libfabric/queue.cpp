@@ -56,7 +56,7 @@ ssize_t Queue::read_waiting(void *buffer, std::size_t count, fi_addr_t *sources,
         }
         ssize_t result = -FI_EAGAIN;
         wait([&] { return (result = take<Entry>(buffer, count, sources)) != -FI_EAGAIN; },
-             timeout_ms);
+             timeout_ms, Interrupted::ends);
         return result;
     });
 }

@@ -3,6 +3,7 @@
 #include "adapters/libfabric/endpoint.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <poll.h>
 #include <sys/epoll.h>
@@ -92,16 +93,16 @@ void Waitable::signal() noexcept {
     ring_bells();
 }
 
-void Waitable::wait(const std::function<bool()> &ready, int timeout_ms) {
+void Waitable::wait(const std::function<bool()> &ready, int timeout_ms, Interrupted interrupted) {
     const Clock::time_point start = Clock::now();
     const Clock::time_point deadline = start + std::chrono::milliseconds(timeout_ms);
     Bell bell;
     std::vector<pollfd> watched;
     std::unique_lock lock(domain_);
     const std::uint64_t signals = signals_seen_;
-    for (;; lock.lock()) {
+    for (bool ends = false;; lock.lock()) {
         progress();
-        if (ready()) {
+        if (ready() || ends) {
             return;
         }
         if (signals_ != signals) {
@@ -126,8 +127,9 @@ void Waitable::wait(const std::function<bool()> &ready, int timeout_ms) {
         listen(bell);
         lock.unlock();
         if (signals_ == signals) {
-            poll(watched.data(), watched.size(),
-                 timeout_ms < 0 ? -1 : milliseconds_until(deadline));
+            const int result = poll(watched.data(), watched.size(),
+                                    timeout_ms < 0 ? -1 : milliseconds_until(deadline));
+            ends = result < 0 && errno == EINTR && interrupted == Interrupted::ends;
         }
         stop_listening(bell);
     }

@@ -18,6 +18,9 @@ public:
     void detach(Endpoint &endpoint) noexcept;
 
 protected:
+    /// What a wait does when a signal handler has run in its sleep.
+    enum class Interrupted : std::uint8_t { goes_on, ends };
+
     Waitable(Domain &domain, fi_wait_obj kind) : Member(domain), kind_(kind) {}
 
     [[nodiscard]] bool can_wait() const { return kind_ != FI_WAIT_NONE; }
@@ -34,7 +37,7 @@ protected:
 
     /// Makes progress, sleeping when idle, until `ready`, which runs under the lock, or a signal. A
     /// negative time-out is for ever.
-    void wait(const std::function<bool()> &ready, int timeout_ms);
+    void wait(const std::function<bool()> &ready, int timeout_ms, Interrupted interrupted);
     /// Ends the current waits, or else the next one. From any thread, under any threading model.
     void signal() noexcept;
     /// The body of fi_trywait().

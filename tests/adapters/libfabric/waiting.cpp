@@ -4,7 +4,9 @@
 
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <poll.h>
+#include <pthread.h>
 #include <thread>
 
 namespace weft::test {
@@ -75,6 +77,23 @@ FI_TEST(a_blocking_read_ends_at_a_time_out_a_signal_or_a_message) {
     });
     CHECK_EQ(fi_cq_sread(sites.b.queue, &entry, 1, nullptr, -1), 1);
     CHECK(entry.op_context == mark(1));
+}
+
+TEST_ONCE(a_signal_handler_ends_a_blocking_read_but_not_a_counters_wait) {
+    const Site site;
+    CHECK(std::signal(SIGUSR1, [](int) {}) != SIG_ERR);
+    const pthread_t sleeper = pthread_self();
+    const std::jthread other([sleeper](const std::stop_token &token) {
+        while (!token.stop_requested()) {
+            pthread_kill(sleeper, SIGUSR1);
+            std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        }
+    });
+    fi_cq_tagged_entry entry{};
+    CHECK_EQ(fi_cq_sread(site.queue, &entry, 1, nullptr, -1), -FI_EAGAIN);
+    const auto start = std::chrono::steady_clock::now();
+    CHECK_EQ(fi_cntr_wait(site.counter, 1, 20), -FI_ETIMEDOUT);
+    CHECK(std::chrono::steady_clock::now() - start >= std::chrono::milliseconds(20));
 }
 
 FI_TEST(a_descriptor_becomes_readable_after_a_successful_trywait) {
