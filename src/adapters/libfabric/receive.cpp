@@ -350,11 +350,15 @@ void Endpoint::await_notification() {
 
 namespace {
 
+/// What either kind of receive takes. Each completes when its data is visible, which is more than
+/// FI_TRANSMIT_COMPLETE asks.
+constexpr std::uint64_t common_receive_flags =
+    FI_COMPLETION | FI_MORE | FI_RECV | FI_REMOTE_CQ_DATA | FI_TRANSMIT_COMPLETE;
+
 ssize_t receive_tagged_list(fid_ep *handle, const fi_msg_tagged *message, std::uint64_t flags) {
     Endpoint &endpoint = Endpoint::of(handle);
     const Reception how{message->addr, message->context, flags, message->tag, message->ignore};
-    if ((flags & ~(FI_COMPLETION | FI_MORE | FI_RECV | FI_REMOTE_CQ_DATA | FI_PEEK | FI_CLAIM |
-                   FI_DISCARD)) != 0 ||
+    if ((flags & ~(common_receive_flags | FI_PEEK | FI_CLAIM | FI_DISCARD)) != 0 ||
         (flags & (FI_PEEK | FI_CLAIM | FI_DISCARD)) == FI_DISCARD) {
         return -FI_EBADFLAGS;
     }
@@ -397,8 +401,7 @@ void add_untagged_receives(fi_ops_msg &calls) {
                                          {from, context, endpoint.receive_flags()});
     };
     calls.recvmsg = [](fid_ep *handle, const fi_msg *message, std::uint64_t flags) -> ssize_t {
-        if ((flags & ~(FI_COMPLETION | FI_MORE | FI_RECV | FI_REMOTE_CQ_DATA | FI_MULTI_RECV)) !=
-            0) {
+        if ((flags & ~(common_receive_flags | FI_MULTI_RECV)) != 0) {
             return -FI_EBADFLAGS;
         }
         return Endpoint::of(handle).receive_untagged(

@@ -269,6 +269,17 @@ FI_TEST(a_send_completes_when_it_has_left_has_arrived_or_has_matched) {
     a.succeeded(mark(4));
 }
 
+TEST_ONCE(a_receive_may_ask_for_a_weaker_completion) {
+    Sites sites;
+    const fi_msg message{nullptr, nullptr, 0, FI_ADDR_UNSPEC, mark(1)};
+    CHECK_EQ(fi_recvmsg(sites.b, &message, FI_TRANSMIT_COMPLETE), 0);
+    CHECK_EQ(receive_with(sites.b, {}, 1, mark(2), FI_TRANSMIT_COMPLETE), 0);
+    CHECK_EQ(fi_send(sites.a, nullptr, 0, nullptr, 0, mark(3)), 0);
+    CHECK_EQ(send_with(sites.a, {}, 1, mark(4), 0), 0);
+    sites.b.succeeded(mark(1));
+    sites.b.succeeded(mark(2));
+}
+
 FI_TEST(closing_waits_for_injects_that_a_peer_has_not_taken_yet) {
     Child sender([](const Channel &parent) {
         Site site;
