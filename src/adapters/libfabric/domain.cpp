@@ -6,7 +6,7 @@ namespace weft::fi {
 
 Domain::Domain(Fabric &fabric, const fi_domain_attr &attributes, void *context)
     : fid_domain{}, shared_(attributes.threading != FI_THREAD_DOMAIN), fabric_(fabric) {
-    static fi_ops generic = generic_calls(close, unsupported, unsupported);
+    static fi_ops generic = generic_calls(close, unsupported, control_raw_keys);
     static fi_ops_domain calls{.size = sizeof calls,
                                .av_open = AddressVector::open,
                                .cq_open = Queue::open,

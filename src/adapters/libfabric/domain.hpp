@@ -87,6 +87,8 @@ protected:
 };
 
 extern fi_ops_mr region_calls;
+/// A domain's fi_control(), by which fi_mr_map_raw() and fi_mr_unmap_key() come.
+int control_raw_keys(fid *domain, int command, void *argument);
 
 int query_atomic(fid_domain *domain, fi_datatype type, fi_op operation, fi_atomic_attr *attributes,
                  std::uint64_t flags);

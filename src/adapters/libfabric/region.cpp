@@ -5,6 +5,16 @@
 namespace weft::fi {
 namespace {
 
+/// A raw key is the bytes of the plain one.
+int export_key(std::uint64_t key, const struct fi_mr_raw_attr &out) {
+    if (std::exchange(*out.key_size, sizeof key) < sizeof key) {
+        return -FI_ETOOSMALL;
+    }
+    copy_bytes(out.raw_key, &key, sizeof key);
+    *out.base_addr = 0;
+    return 0;
+}
+
 struct Region : fid_mr, Member {
     using Handle = fid_mr;
 
@@ -14,7 +24,13 @@ struct Region : fid_mr, Member {
             [](::fid *, ::fid *to, std::uint64_t) {
                 return to->fclass == FI_CLASS_EP ? 0 : -FI_ENOSYS;
             },
-            [](::fid *, int command, void *) { return command == FI_ENABLE ? 0 : -FI_ENOSYS; });
+            [](::fid *handle, int command, void *argument) -> int {
+                if (command == FI_GET_RAW_MR) {
+                    return export_key(object_of<Region>(handle).key,
+                                      *static_cast<struct fi_mr_raw_attr *>(argument));
+                }
+                return command == FI_ENABLE ? 0 : -FI_ENOSYS;
+            });
         fid = {FI_CLASS_MR, context, &generic};
         mem_desc = this;
     }
@@ -75,6 +91,18 @@ int register_described(fid *handle, const fi_mr_attr *given, std::uint64_t flags
 }
 
 } // namespace
+
+int control_raw_keys(fid * /*domain*/, int command, void *argument) {
+    if (command != FI_MAP_RAW_MR) {
+        return command == FI_UNMAP_KEY ? 0 : -FI_ENOSYS;
+    }
+    const auto &map = *static_cast<struct fi_mr_map_raw *>(argument);
+    if (map.key_size != sizeof *map.key) {
+        return -FI_EINVAL;
+    }
+    copy_bytes(map.key, map.raw_key, sizeof *map.key);
+    return 0;
+}
 
 fi_ops_mr region_calls{sizeof region_calls, register_range, register_list, register_described};
 

@@ -82,6 +82,24 @@ FI_TEST(only_the_access_that_breaks_a_key_fails_and_a_key_can_be_used_again) {
     CHECK(local == readable);
 }
 
+TEST_ONCE(a_raw_key_maps_to_the_plain_one) {
+    Sites sites;
+    Buffer memory(8);
+    const auto region = sites.b.expose(memory, any_key);
+    std::array<std::uint8_t, 8> raw{};
+    std::uint64_t base = 1;
+    std::size_t size = 0;
+    CHECK_EQ(fi_mr_raw_attr(region, &base, raw.data(), &size, 0), -FI_ETOOSMALL);
+    CHECK_EQ(size, raw.size());
+    CHECK_EQ(fi_mr_raw_attr(region, &base, raw.data(), &size, 0), 0);
+    CHECK_EQ(base, 0);
+    std::uint64_t key = 0;
+    CHECK_EQ(fi_mr_map_raw(sites.a.domain, base, raw.data(), size - 1, &key, 0), -FI_EINVAL);
+    CHECK_EQ(fi_mr_map_raw(sites.a.domain, base, raw.data(), size, &key, 0), 0);
+    CHECK_EQ(key, any_key);
+    CHECK_EQ(fi_mr_unmap_key(sites.a.domain, key), 0);
+}
+
 FI_TEST(a_write_does_not_overtake_a_read_if_that_order_was_asked_for) {
     Sites sites({.order = FI_ORDER_WAR});
     Buffer memory = pattern(8 * MiB, 1);
