@@ -50,7 +50,7 @@ int Domain::open(fid_fabric *fabric, fi_info *info, fid_domain **domain, void *c
 
 int Domain::close(::fid *handle) {
     auto &self = object_of<Domain>(handle);
-    if (self.enter([&self] { return self.members; }) != 0) {
+    if (self.enter([&self] { return self.members.load(); }) != 0) {
         return -FI_EBUSY;
     }
     delete &self;

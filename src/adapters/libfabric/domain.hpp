@@ -42,7 +42,8 @@ public:
 
     OperationPool operations;
     std::vector<Endpoint *> endpoints;
-    std::size_t members = 0;
+    /// Threads may register memory at once under any threading model.
+    std::atomic<std::size_t> members = 0;
 
 private:
     Domain(Fabric &fabric, const fi_domain_attr &attributes, void *context);

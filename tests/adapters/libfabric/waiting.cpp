@@ -134,6 +134,20 @@ FI_TEST(a_counter_counts_only_its_own_kind_and_a_failure_ends_a_wait) {
     CHECK_EQ(fi_cntr_readerr(b.counter), 3);
 }
 
+TEST_ONCE(threads_register_memory_at_once_in_a_domain_without_a_lock) {
+    Site site;
+    const auto churn = [&site](std::uint64_t key) {
+        return on_thread([&site, key] {
+            Buffer memory(8);
+            for (int round = 0; round < 1000; ++round) {
+                site.expose(memory, key).close();
+            }
+        });
+    };
+    // If the domain loses count of its regions, it does not close.
+    const std::array threads{churn(1), churn(2)};
+}
+
 FI_TEST(threads_share_an_endpoint_and_sleep_on_one_queue_and_one_counter) {
     Sites sites({.threading = FI_THREAD_SAFE});
     constexpr std::uint64_t threads = 3;
