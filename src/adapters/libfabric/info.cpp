@@ -85,6 +85,10 @@ const char *objection_to(const fi_domain_attr &asked, std::uint64_t caps) {
         {asked.max_ep_tx_ctx > 1 || asked.max_ep_rx_ctx > 1 || asked.max_ep_stx_ctx != 0 ||
              asked.max_ep_srx_ctx != 0,
          "scalable endpoints or shared contexts"},
+        {std::max({asked.cq_cnt, asked.ep_cnt, asked.tx_ctx_cnt, asked.rx_ctx_cnt, asked.cntr_cnt,
+                   asked.mr_cnt}) > plenty,
+         "more than 1048576 objects of a kind"},
+        {asked.max_err_data > explanation_limit, "more than 1024 bytes of error data"},
         {beyond(asked.caps, reach_caps), "a domain capability"},
         {asked.auth_key_size != 0, "authorization keys"},
     });
@@ -145,7 +149,9 @@ void describe_endpoint(fi_ep_attr &out, const fi_ep_attr &asked, std::uint64_t c
     out.protocol = protocol;
     out.protocol_version = 1;
     out.max_msg_size = SSIZE_MAX;
-    out.max_order_raw_size = out.max_order_war_size = out.max_order_waw_size = SSIZE_MAX;
+    out.max_order_raw_size = out.max_order_war_size = out.max_order_waw_size =
+        std::max<std::size_t>({SSIZE_MAX, asked.max_order_raw_size, asked.max_order_war_size,
+                               asked.max_order_waw_size});
     out.mem_tag_format =
         or_else(asked.mem_tag_format, (caps & FI_MSG) != 0 ? single_bits >> 1 : single_bits);
     out.tx_ctx_cnt = out.rx_ctx_cnt = 1;

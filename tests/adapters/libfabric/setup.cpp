@@ -30,13 +30,15 @@ TEST_ONCE(the_answer_has_only_the_primary_capabilities_that_were_asked_for) {
 }
 
 TEST_ONCE(hints_that_ask_for_too_much_get_no_data) {
-    const std::array<void (*)(fi_info &), 11> demands{
+    const std::array<void (*)(fi_info &), 13> demands{
         [](fi_info &hints) { hints.ep_attr->type = FI_EP_MSG; },
         [](fi_info &hints) { hints.ep_attr->type = FI_EP_DGRAM; },
         [](fi_info &hints) { hints.caps = FI_MSG | FI_HMEM; },
         [](fi_info &hints) { hints.caps = FI_RMA | FI_RMA_EVENT; },
         [](fi_info &hints) { hints.addr_format = FI_SOCKADDR_IN; },
         [](fi_info &hints) { hints.domain_attr->data_progress = FI_PROGRESS_AUTO; },
+        [](fi_info &hints) { hints.domain_attr->mr_cnt = SIZE_MAX; },
+        [](fi_info &hints) { hints.domain_attr->max_err_data = 1025; },
         [](fi_info &hints) { hints.tx_attr->inject_size = 257; },
         [](fi_info &hints) { hints.tx_attr->msg_order = FI_ORDER_WAS; },
         [](fi_info &hints) { hints.tx_attr->op_flags = FI_COMMIT_COMPLETE; },
@@ -49,6 +51,14 @@ TEST_ONCE(hints_that_ask_for_too_much_get_no_data) {
         demands[index](*hints);
         CHECK_EQ(ask(hints), -FI_ENODATA);
     }
+}
+
+TEST_ONCE(order_at_any_size_is_granted_as_it_was_asked_for) {
+    const Info hints = provider_hints();
+    hints->ep_attr->max_order_waw_size = SIZE_MAX;
+    Info info(nullptr, fi_freeinfo);
+    CHECK_EQ(ask(hints, &info), 0);
+    CHECK_EQ(info->ep_attr->max_order_waw_size, SIZE_MAX);
 }
 
 TEST_ONCE(objects_in_use_stay_open_and_an_endpoint_must_be_enabled) {
