@@ -9,6 +9,7 @@
 #include <ftw.h>
 #include <future>
 #include <set>
+#include <thread>
 
 using namespace weft;
 using namespace weft::verbs;
@@ -401,4 +402,20 @@ TEST_ONCE(background_jobs_keep_their_order) {
         CHECK(runner.get() != std::this_thread::get_id());
     }
     CHECK(order.size() == 100 && std::ranges::is_sorted(order));
+}
+
+TEST_ONCE(a_background_job_that_finds_no_memory_runs_at_once_in_its_turn) {
+    struct Uncopyable {
+        explicit Uncopyable(std::vector<int> *to) : order(to) {}
+        Uncopyable(const Uncopyable &other) : order(other.order) { throw std::bad_alloc(); }
+        void operator()() const { order->push_back(2); }
+        std::vector<int> *order;
+    };
+    std::vector<int> order;
+    run_in_background([&order] {
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));
+        order.push_back(1);
+    });
+    run_in_background(Uncopyable(&order));
+    CHECK(order.size() == 2 && std::ranges::is_sorted(order));
 }

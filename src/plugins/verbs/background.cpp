@@ -6,6 +6,7 @@
 #include "support/quiet_thread.hpp"
 
 #include <list>
+#include <new>
 
 namespace weft::verbs {
 namespace {
@@ -16,11 +17,12 @@ struct Jobs {
     std::thread thread;
 };
 
-/// A forked child abandons its parent's.
+/// A forked child abandons its parent's. It allocates nothing, as destructors ask for it.
 Jobs &jobs() {
+    alignas(Jobs) static std::byte storage[sizeof(Jobs)];
     static Jobs *current = nullptr;
     if (current == nullptr || current->generation != fork_generation()) {
-        current = new Jobs;
+        current = new (storage) Jobs;
     }
     return *current;
 }
@@ -36,17 +38,6 @@ void work_off(Jobs &queue) {
     }
 }
 
-void finish_jobs() {
-    std::thread thread;
-    {
-        const auto lock = hold_forks();
-        thread = std::move(jobs().thread);
-    }
-    if (thread.joinable()) {
-        thread.join();
-    }
-}
-
 /// The thread must not outlive its code.
 struct FinishAtExit {
     ~FinishAtExit() { finish_jobs(); }
@@ -54,19 +45,27 @@ struct FinishAtExit {
 
 } // namespace
 
-void run_in_background(const std::function<void()> &job) noexcept {
+void queue_job(std::function<void()> job) {
     static const FinishAtExit finisher;
-    try {
+    std::list<std::function<void()>> entry;
+    entry.push_back(std::move(job));
+    const auto lock = hold_forks();
+    Jobs &queue = jobs();
+    if (queue.waiting.empty()) {
+        finish_jobs(); // The last thread has left the lock for good.
+        queue.thread = start_quiet_thread([&queue] { work_off(queue); });
+    }
+    queue.waiting.splice(queue.waiting.end(), entry);
+}
+
+void finish_jobs() noexcept {
+    std::thread thread;
+    {
         const auto lock = hold_forks();
-        Jobs &queue = jobs();
-        if (queue.waiting.empty()) {
-            finish_jobs(); // The last thread has left the lock for good.
-            queue.thread = start_quiet_thread([&queue] { work_off(queue); });
-        }
-        queue.waiting.push_back(job);
-    } catch (const std::exception &) {
-        finish_jobs();
-        job();
+        thread = std::move(jobs().thread);
+    }
+    if (thread.joinable()) {
+        thread.join();
     }
 }
 

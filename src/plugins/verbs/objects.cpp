@@ -122,9 +122,10 @@ Factory::Factory(std::shared_ptr<Device> device, const Settings &settings)
       node_(settings.numa ? current_node() : -1) {}
 
 Channel Factory::channel() const {
+    Channel made; // Outlasts the lock, as destroying it may wait for the background thread.
     const auto lock = hold_forks();
-    Channel made = make(*this, "making a completion channel",
-                        [&] { return ibv_create_comp_channel(device_->context()); });
+    made = make(*this, "making a completion channel",
+                [&] { return ibv_create_comp_channel(device_->context()); });
     withhold_from_children(made->fd);
     if (fcntl(made->fd, F_SETFL, O_NONBLOCK) != 0) {
         throw_errno("preparing a completion channel");
