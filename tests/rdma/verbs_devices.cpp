@@ -266,7 +266,7 @@ TEST_ONCE(every_subscriber_hears_of_a_port_going_down_and_up) {
     verbs::Events second(Device::open("spare0"));
     CHECK(succeeds("ip link set spare down"));
     await_event(first, verbs::Event::Kind::port_down);
-    CHECK(second.pending());
+    CHECK(is_readable(second.fd()));
     await_event(second, verbs::Event::Kind::port_down);
     CHECK(succeeds("ip link set spare up"));
     await_event(second, verbs::Event::Kind::port_up);
@@ -289,6 +289,9 @@ TEST_ONCE(a_removal_finishes_although_memory_is_registered) {
         await_event(events, verbs::Event::Kind::device_gone);
     }
     CHECK(removal.get() && old->gone() && !is_readable(events.fd()));
+    verbs::Events late(old);
+    await_event(late, verbs::Event::Kind::device_gone);
+    CHECK(!is_readable(late.fd()) && late.take().empty());
     CHECK_EQ(Registered(*old, memory, 0).status, WEFT_ERR_UNREACHABLE);
     CHECK(!side.network.reopen(0));
 

@@ -15,6 +15,8 @@ namespace {
 /// Beyond this, a subscriber that does not look is spared what its completions tell it anyway.
 constexpr std::size_t max_waiting_events = 1 << 16;
 
+constexpr const char *was_removed = " was removed";
+
 Event::Kind kind_of(ibv_event_type type) {
     using enum Event::Kind;
     switch (type) {
@@ -28,8 +30,6 @@ Event::Kind kind_of(ibv_event_type type) {
     case IBV_EVENT_SM_CHANGE:
     case IBV_EVENT_CLIENT_REREGISTER:
         return port_changed;
-    case IBV_EVENT_DEVICE_FATAL:
-        return device_gone;
     case IBV_EVENT_QP_FATAL:
     case IBV_EVENT_QP_REQ_ERR:
     case IBV_EVENT_QP_ACCESS_ERR:
@@ -85,7 +85,6 @@ void add_to_set(const Fd &set, int fd) {
 void Events::State::post(const Event &event) {
     if (events.size() < max_waiting_events || event.object == nullptr) {
         events.push_back(event);
-        pending->store(true, std::memory_order_relaxed);
         eventfd_write(bell.get(), 1);
     }
 }
@@ -115,19 +114,20 @@ void OpenDevice::watch_for_removal() {
 void OpenDevice::check_presence() {
     if (identity_ != 0 && !inherited() && sysfs_identity() != identity_) {
         std::unique_lock lock(mutex_);
-        mark_gone(name_ + " was removed");
+        mark_gone(was_removed);
         let_go_if_unused(std::move(lock));
     }
 }
 
-void OpenDevice::mark_gone(const std::string &why) {
+void OpenDevice::mark_gone(const char *how) noexcept {
     if (gone_.exchange(true, std::memory_order_release)) {
         return;
     }
+    how_gone_ = how;
     for (Events::State &mailbox : mailboxes_) {
         epoll_ctl(mailbox.set.get(), EPOLL_CTL_DEL, context_->async_fd, nullptr);
         epoll_ctl(mailbox.set.get(), EPOLL_CTL_DEL, hotplug_.get(), nullptr);
-        mailbox.post(farewell(why));
+        eventfd_write(mailbox.bell.get(), 1);
     }
 }
 
@@ -148,15 +148,16 @@ void OpenDevice::read_events() {
     for (ibv_async_event raw{}; !gone();) {
         if (ibv_get_async_event(context_, &raw) != 0) {
             if (errno == EIO) {
-                mark_gone(name_ + " was removed");
+                mark_gone(was_removed);
             }
             break;
         }
-        const Event event = digest(raw, name_);
-        if (event.kind == Event::Kind::device_gone) {
-            mark_gone(name_ + " was removed or had a fatal error (see `dmesg`)");
+        if (raw.event_type == IBV_EVENT_DEVICE_FATAL) {
+            ibv_ack_async_event(&raw);
+            mark_gone(" was removed or had a fatal error (see `dmesg`)");
             break;
         }
+        const Event event = digest(raw, name_);
         for (Events::State &mailbox : mailboxes_) {
             mailbox.post(event);
         }
@@ -166,7 +167,7 @@ void OpenDevice::read_events() {
 void OpenDevice::subscribe(Events::State &mailbox) {
     const std::lock_guard lock(mutex_);
     if (gone()) {
-        mailbox.post(farewell(name_ + " is gone"));
+        eventfd_write(mailbox.bell.get(), 1);
     } else {
         add_to_set(mailbox.set, context_->async_fd);
         add_to_set(mailbox.set, hotplug_.get());
@@ -181,13 +182,18 @@ void OpenDevice::unsubscribe(Events::State &mailbox) noexcept {
 
 std::vector<Event> OpenDevice::collect(Events::State &mailbox) {
     std::unique_lock lock(mutex_);
-    const bool removal = read_hotplug();
     read_events();
+    const bool removal = read_hotplug();
     if (removal && identity_ != 0 && sysfs_identity() != identity_) {
-        mark_gone(name_ + " was removed");
+        mark_gone(was_removed);
+    }
+    // Made only here, where a lack of memory leaves the bell ringing.
+    if (gone() && !mailbox.told_of_end) {
+        mailbox.events.push_back(farewell(name_ + how_gone_));
+        mailbox.told_of_end = true;
     }
     std::vector<Event> events = std::exchange(mailbox.events, {});
-    if (eventfd_t rings = 0; mailbox.pending->exchange(false, std::memory_order_relaxed)) {
+    if (eventfd_t rings = 0; !events.empty()) {
         eventfd_read(mailbox.bell.get(), &rings);
     }
     let_go_if_unused(std::move(lock));
@@ -199,7 +205,6 @@ std::vector<Event> OpenDevice::collect(Events::State &mailbox) {
 
 Events::Events(std::shared_ptr<Device> device) : state_(std::make_unique<State>()) {
     state_->device = std::static_pointer_cast<OpenDevice>(std::move(device));
-    state_->pending = &pending_;
     state_->set = Fd::open("epoll_create", [] { return epoll_create1(EPOLL_CLOEXEC); });
     state_->bell = Fd::open("eventfd", [] { return eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC); });
     add_to_set(state_->set, state_->bell.get());

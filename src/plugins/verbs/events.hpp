@@ -4,7 +4,6 @@
 
 #include "plugins/verbs/device.hpp"
 
-#include <atomic>
 #include <vector>
 
 namespace weft::verbs {
@@ -44,16 +43,12 @@ public:
     /// Readable, level-triggered, when take() is worth calling. It stays this object's.
     [[nodiscard]] int fd() const;
 
-    /// One load: another subscriber has left events here. Only fd() tells of those still unread.
-    [[nodiscard]] bool pending() const { return pending_.load(std::memory_order_relaxed); }
-
-    /// Does not block, but makes system calls.
+    /// Does not block, but makes system calls. If it throws, `device_gone` is still to come.
     std::vector<Event> take();
 
     struct State;
 
 private:
-    std::atomic<bool> pending_{false};
     std::unique_ptr<State> state_;
 };
 

@@ -5,6 +5,7 @@
 #include "plugins/verbs/events.hpp"
 #include "support/fd.hpp"
 
+#include <atomic>
 #include <span>
 
 namespace weft::verbs {
@@ -19,10 +20,10 @@ struct Region : Registration, Hook<Region> {
 /// A subscriber's mailbox, under its device's lock.
 struct Events::State : Hook<Events::State> {
     std::shared_ptr<OpenDevice> device;
-    std::atomic<bool> *pending;
     Fd set;  ///< An epoll set of the bell, and of the device's descriptors until it is gone.
-    Fd bell; ///< Readable while there are `events`.
+    Fd bell; ///< Readable while there are `events`, or `device_gone` is owed.
     std::vector<Event> events;
+    bool told_of_end = false;
 
     void post(const Event &event);
 };
@@ -79,7 +80,8 @@ private:
     /// Whether the kernel has removed any RDMA device.
     bool read_hotplug();
     void read_events();
-    void mark_gone(const std::string &why);
+    /// `how` is a literal, to follow the name.
+    void mark_gone(const char *how) noexcept;
     void let_go_if_unused(std::unique_lock<std::mutex> lock) noexcept;
 
     const unsigned generation_;
@@ -94,6 +96,7 @@ private:
     std::size_t users_ = 0;
     std::size_t loans_ = 0;
     std::shared_ptr<OpenDevice> lent_;
+    const char *how_gone_ = "";
     bool let_go_ = false;
 };
 
