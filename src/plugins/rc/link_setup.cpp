@@ -201,7 +201,7 @@ void Link::on_cm_event(const verbs::CmEvent &event) noexcept {
             break;
         case verbs::CmStep::established:
             if (known_ == Known::dialling) {
-                agree(Reader(event.private_data).read<Offer>());
+                agree(Reader(event.private_data()).read<Offer>());
                 open();
             }
             break;

@@ -203,7 +203,7 @@ void Port::read_cm_events() {
 }
 
 void Port::on_request(verbs::CmEvent &event) {
-    const auto theirs = Reader(event.private_data).read<Offer>();
+    const auto theirs = Reader(event.private_data()).read<Offer>();
     if (theirs.version != wire_version || theirs.port_id != id_) {
         throw Error(WEFT_ERR_REJECTED, event.request.describe() + " is not meant for this worker");
     }

@@ -122,7 +122,7 @@ void Connection::handle(const verbs::CmEvent &event) {
         awaits_answer_ = id_.is_iwarp();
         break;
     case verbs::CmStep::established:
-        if (stage_ == Stage::calling && !wire::Hail::is_in(event.private_data)) {
+        if (stage_ == Stage::calling && !wire::Hail::is_in(event.private_data())) {
             throw Error(WEFT_ERR_UNREACHABLE,
                         "what answered at " + remote_.text() + " is not Weft");
         }

@@ -57,14 +57,15 @@ void Port::check_devices() {
     });
 }
 
-void Port::give_up(Listener::Post &post) {
-    const std::string lost =
-        verbs::describe_cm_address(post.id.local()) + ", as " + port_name_of(post.id);
+void Port::give_up(Listener::Post &post) noexcept {
     post.unlink();
-    post.id.reset();
-    log_to(host_, WEFT_LOG_WARN,
-           "rdmacm: no longer listening on " + lost +
-               " is gone; make the listener again when it is back");
+    const verbs::CmId id = std::move(post.id);
+    with_reason(nullptr, [&] {
+        log_to(host_, WEFT_LOG_WARN,
+               "rdmacm: no longer listening on " + verbs::describe_cm_address(id.local()) +
+                   ", as " + port_name_of(id) +
+                   " is gone; make the listener again when it is back");
+    });
 }
 
 Link *Port::dial(const net::SocketAddress &remote, std::optional<net::SocketAddress> local) {
@@ -125,7 +126,7 @@ void Port::admit(verbs::CmEvent &event, void *owner) {
     const weft_status_t status = with_reason(&why, [&] {
         watch(event.request.get()->verbs);
         const sa_family_t family = event.request.remote().sa_family;
-        if ((family != AF_INET && family != AF_INET6) || !wire::Hail::is_in(event.private_data)) {
+        if ((family != AF_INET && family != AF_INET6) || !wire::Hail::is_in(event.private_data())) {
             throw Error(WEFT_ERR_PROTOCOL, "the caller is not Weft");
         }
         link = std::make_unique<Link>(

@@ -49,7 +49,7 @@ private:
 
     unsigned attend() noexcept;
     void check_devices();
-    void give_up(Listener::Post &post);
+    void give_up(Listener::Post &post) noexcept;
     void take_requests() noexcept;
     void on_event(verbs::CmEvent &event);
     void admit(verbs::CmEvent &event, void *owner);

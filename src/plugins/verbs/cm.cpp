@@ -438,8 +438,7 @@ std::optional<CmEvent> CmChannel::next() {
     }
     const int library_code = errno;
     // A request's id is destroyed, if at all, only after the event has been acknowledged.
-    CmEvent event{
-        raw->event, raw->status == -1 ? -library_code : raw->status, raw->id->context, {}, {}};
+    CmEvent event{raw->event, raw->status == -1 ? -library_code : raw->status, raw->id->context};
     const std::unique_ptr<rdma_cm_event, int (*)(rdma_cm_event *)> held(raw, rdma_ack_cm_event);
     const rdma_conn_param &offer = raw->param.conn;
     if (raw->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
@@ -452,7 +451,8 @@ std::optional<CmEvent> CmChannel::next() {
     if (offer.private_data != nullptr) {
         Reader data(bytes_at(offer.private_data, offer.private_data_len));
         data.take(event.request && event.request.local().sa_family == AF_IB ? empty_ip_header : 0);
-        event.private_data.assign(data.rest().begin(), data.rest().end());
+        std::ranges::copy(data.rest(), event.data.begin());
+        event.length = data.rest().size();
     }
     log(event, *raw->id);
     return event;
@@ -464,18 +464,21 @@ std::optional<CmEvent> CmChannel::next_failed_call() const {
         return std::nullopt;
     }
     CmCall &call = *static_cast<CmCall *>(ready.data.ptr);
-    CmEvent event{RDMA_CM_EVENT_CONNECT_ERROR, -call.take_error(), call.id().context, {}, {}};
+    CmEvent event{RDMA_CM_EVENT_CONNECT_ERROR, -call.take_error(), call.id().context};
     log(event, call.id());
     return event;
 }
 
-void CmChannel::log(const CmEvent &event, const rdma_cm_id &id) const {
+void CmChannel::log(const CmEvent &event, const rdma_cm_id &id) const noexcept {
     if (host_ != nullptr && host_->log_level >= WEFT_LOG_DEBUG) {
         const rdma_addr &ends = id.route.addr;
-        log_to(*host_, WEFT_LOG_DEBUG,
-               std::string(transport_) + ": " + rdma_event_str(event.type) + ", status " +
-                   std::to_string(event.status) + ", local " + describe_cm_address(ends.src_addr) +
-                   ", remote " + describe_cm_address(ends.dst_addr));
+        with_reason(nullptr, [&] {
+            log_to(*host_, WEFT_LOG_DEBUG,
+                   std::string(transport_) + ": " + rdma_event_str(event.type) + ", status " +
+                       std::to_string(event.status) + ", local " +
+                       describe_cm_address(ends.src_addr) + ", remote " +
+                       describe_cm_address(ends.dst_addr));
+        });
     }
 }
 

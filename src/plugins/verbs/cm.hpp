@@ -17,6 +17,7 @@
 
 #include <weft/plugin.h>
 
+#include <array>
 #include <chrono>
 #include <fcntl.h>
 #include <functional>
@@ -155,14 +156,18 @@ private:
     std::uint8_t offered_depth_ = 0;
 };
 
-/// A copy of an event that is already acknowledged, so its id may be destroyed at any time.
+/// A copy of an event that is already acknowledged, so its id may be destroyed at any time. The
+/// kernel does not repeat an event, so making the copy allocates nothing.
 struct CmEvent {
     rdma_cm_event_type type;
     int status;
     void *owner; ///< Of the id; for a request, of the listener.
-    std::vector<std::byte> private_data;
     /// The new id of `RDMA_CM_EVENT_CONNECT_REQUEST`, with no owner yet. Dropping it rejects.
-    CmId request;
+    CmId request = {};
+    std::array<std::byte, UINT8_MAX> data = {};
+    std::size_t length = 0;
+
+    [[nodiscard]] Bytes private_data() const { return {data.data(), length}; }
 };
 
 /// An event channel that never blocks, and that a forked child does not keep.
@@ -191,7 +196,7 @@ private:
     friend class CmId;
 
     [[nodiscard]] std::optional<CmEvent> next_failed_call() const;
-    void log(const CmEvent &event, const rdma_cm_id &id) const;
+    void log(const CmEvent &event, const rdma_cm_id &id) const noexcept;
 
     const weft_host_t *host_;
     const char *transport_;
