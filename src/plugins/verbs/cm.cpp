@@ -113,7 +113,7 @@ sockaddr_storage cm_address_of(const ibv_gid &gid, std::uint16_t pkey, std::uint
 
 CmId::CmId(CmChannel &channel, void *owner)
     : event_set_(channel.fd()), generation_(Fd::fork_generation()) {
-    if (rdma_create_id(channel.channel_, &id_, owner, RDMA_PS_TCP) != 0) {
+    if (rdma_create_id(channel.channel_.get(), &id_, owner, RDMA_PS_TCP) != 0) {
         throw_errno("rdma_create_id");
     }
 }
@@ -146,7 +146,7 @@ void CmId::reset() noexcept {
 }
 
 void CmId::move_to(CmChannel &channel) {
-    if (rdma_migrate_id(id_, channel.channel_) != 0) {
+    if (rdma_migrate_id(id_, channel.channel_.get()) != 0) {
         throw_errno("rdma_migrate_id");
     }
 }
@@ -403,7 +403,7 @@ CmChannel::CmChannel(const weft_host_t *host, const char *transport)
       set_(Fd::open("epoll_create", [] { return epoll_create1(EPOLL_CLOEXEC); })) {
     const auto lock = hold_forks();
     fd_ = Fd::try_open([this] {
-        channel_ = rdma_create_event_channel();
+        channel_.reset(rdma_create_event_channel());
         return channel_ != nullptr ? channel_->fd : -1;
     });
     if (!fd_) {
@@ -415,25 +415,25 @@ CmChannel::CmChannel(const weft_host_t *host, const char *transport)
                     describe_errno("cannot open /dev/infiniband/rdma_cm", code) +
                         " (load the module rdma_ucm, and give a container that file)");
     }
-    fcntl(fd_.get(), F_SETFL, O_NONBLOCK);
-    if (epoll_event event{EPOLLIN, {}};
+    epoll_event event{EPOLLIN, {}};
+    if (fcntl(fd_.get(), F_SETFL, O_NONBLOCK) != 0 ||
         epoll_ctl(set_.get(), EPOLL_CTL_ADD, fd_.get(), &event) != 0) {
-        const int code = errno;
-        channel_->fd = -1;
-        rdma_destroy_event_channel(channel_);
-        throw_errno("epoll_ctl", code);
+        throw_errno("watching the RDMA connection manager");
     }
 }
 
-CmChannel::~CmChannel() {
-    channel_->fd = -1; // It is fd_'s to close.
-    rdma_destroy_event_channel(channel_);
+// Not inline: the descriptors are in this library's list.
+CmChannel::~CmChannel() = default;
+
+void CmChannel::Destroy::operator()(rdma_event_channel *channel) const noexcept {
+    channel->fd = -1; // It is fd_'s to close.
+    rdma_destroy_event_channel(channel);
 }
 
 std::optional<CmEvent> CmChannel::next() {
     const auto lock = hold_forks(); // librdmacm opens devices under a lock of its own.
     rdma_cm_event *raw = nullptr;
-    if (!fd_ || rdma_get_cm_event(channel_, &raw) != 0) {
+    if (!fd_ || rdma_get_cm_event(channel_.get(), &raw) != 0) {
         return next_failed_call();
     }
     const int library_code = errno;

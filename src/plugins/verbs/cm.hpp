@@ -195,12 +195,16 @@ public:
 private:
     friend class CmId;
 
+    struct Destroy {
+        void operator()(rdma_event_channel *channel) const noexcept;
+    };
+
     [[nodiscard]] std::optional<CmEvent> next_failed_call() const;
     void log(const CmEvent &event, const rdma_cm_id &id) const noexcept;
 
     const weft_host_t *host_;
     const char *transport_;
-    rdma_event_channel *channel_ = nullptr;
+    std::unique_ptr<rdma_event_channel, Destroy> channel_;
     Fd fd_;
     Fd set_; ///< An epoll set of `fd_` and of the CmCalls.
 };
