@@ -198,6 +198,9 @@ void Port::read_cm_events() {
             }
         } else if (event->owner != nullptr) {
             static_cast<Link *>(event->owner)->on_cm_event(*event);
+        } else if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
+            std::erase_if(listeners_,
+                          [&](const verbs::CmId &id) { return id.get() == event->source; });
         }
     }
 }

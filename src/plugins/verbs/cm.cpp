@@ -438,7 +438,8 @@ std::optional<CmEvent> CmChannel::next() {
     }
     const int library_code = errno;
     // A request's id is destroyed, if at all, only after the event has been acknowledged.
-    CmEvent event{raw->event, raw->status == -1 ? -library_code : raw->status, raw->id->context};
+    CmEvent event{raw->event, raw->status == -1 ? -library_code : raw->status, raw->id->context,
+                  raw->id};
     const std::unique_ptr<rdma_cm_event, int (*)(rdma_cm_event *)> held(raw, rdma_ack_cm_event);
     const rdma_conn_param &offer = raw->param.conn;
     if (raw->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
@@ -464,7 +465,7 @@ std::optional<CmEvent> CmChannel::next_failed_call() const {
         return std::nullopt;
     }
     CmCall &call = *static_cast<CmCall *>(ready.data.ptr);
-    CmEvent event{RDMA_CM_EVENT_CONNECT_ERROR, -call.take_error(), call.id().context};
+    CmEvent event{RDMA_CM_EVENT_CONNECT_ERROR, -call.take_error(), call.id().context, &call.id()};
     log(event, call.id());
     return event;
 }

@@ -161,7 +161,8 @@ private:
 struct CmEvent {
     rdma_cm_event_type type;
     int status;
-    void *owner; ///< Of the id; for a request, of the listener.
+    void *owner;              ///< Of the id; for a request, of the listener.
+    const rdma_cm_id *source; ///< Only to compare.
     /// The new id of `RDMA_CM_EVENT_CONNECT_REQUEST`, with no owner yet. Dropping it rejects.
     CmId request = {};
     std::array<std::byte, UINT8_MAX> data = {};
