@@ -184,7 +184,7 @@ void Link::agree(const Offer &theirs) {
 }
 
 void Link::on_cm_event(const verbs::CmEvent &event) noexcept {
-    awaits_answer_ = false;
+    awaits_answer_ = awaits_answer_ && event.type == RDMA_CM_EVENT_ADDR_CHANGE;
     if (state_ == State::broken) {
         port_.unsettle(*this);
         return;
