@@ -32,7 +32,8 @@ Capabilities capabilities_of(const ibv_device &handle, const ibv_device_attr_ex 
     can.iwarp = handle.transport_type == IBV_TRANSPORT_IWARP;
     can.true_reads = attributes.orig_attr.vendor_id != soft_roce_vendor;
     can.shared_receive = attributes.orig_attr.max_srq > 0;
-    can.atomics = attributes.orig_attr.atomic_cap != IBV_ATOMIC_NONE;
+    // An adapter that also speaks RoCE may claim atomics, which are not in the base iWARP protocol.
+    can.atomics = !can.iwarp && attributes.orig_attr.atomic_cap != IBV_ATOMIC_NONE;
     can.on_demand = (attributes.odp_caps.general_caps & IBV_ODP_SUPPORT) != 0 &&
                     (attributes.odp_caps.per_transport_caps.rc_odp_caps & paged) == paged;
 #ifdef WEFT_HAVE_IBV_ATOMIC_WRITE
