@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <arpa/inet.h>
 #include <climits>
+#include <fcntl.h>
 #include <infiniband/ib.h>
 #include <tuple>
 
@@ -305,11 +306,6 @@ void CmId::accept(const CmTerms &terms) {
     if (rdma_accept(id_, &agreed) != 0) {
         fail(WEFT_ERR_UNREACHABLE, "accepting", cm_status_text(errno));
     }
-}
-
-void CmId::reject(Bytes private_data) noexcept {
-    await_carrier_change(*id_);
-    rdma_reject(id_, private_data.data(), static_cast<std::uint8_t>(private_data.size()));
 }
 
 void CmId::heard_from_peer() noexcept {

@@ -19,7 +19,6 @@
 
 #include <array>
 #include <chrono>
-#include <fcntl.h>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -119,8 +118,6 @@ public:
     void prepare(ibv_qp &queue_pair, unsigned access, CmTuning tuning = {});
     void connect(const CmTerms &terms);
     void accept(const CmTerms &terms);
-    /// At most 148 bytes.
-    void reject(Bytes private_data = {}) noexcept;
     /// Says that data came before CmStep::established, which then follows without the last packet
     /// of the handshake.
     void heard_from_peer() noexcept;
@@ -185,10 +182,6 @@ public:
     [[nodiscard]] int fd() const { return set_.get(); }
     /// Null ends the logging.
     void set_host(const weft_host_t *host) { host_ = host; }
-    /// A duplicate of fd(), for an EventSource to own.
-    [[nodiscard]] Fd duplicate() const {
-        return Fd::open("dup", [this] { return fcntl(fd(), F_DUPFD_CLOEXEC, 0); });
-    }
 
     /// The oldest event, if any. Handle it before asking for another.
     std::optional<CmEvent> next();

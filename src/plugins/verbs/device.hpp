@@ -86,7 +86,6 @@ enum KeyFlag : std::uint64_t {
     key_atomic_write = 1ULL << 32,
     key_flush_visible = 1ULL << 33,
     key_flush_persistent = 1ULL << 34,
-    key_readable = 1ULL << 35, ///< Set on all that is remotely writable, for read-after-write.
 };
 
 constexpr std::uint32_t rkey_of(std::uint64_t key) {

@@ -44,7 +44,7 @@ unsigned access_flags(const Capabilities &can, std::uint64_t access) {
 
 /// The KeyFlags to try for.
 std::uint64_t native_operations(const Capabilities &can, std::uint64_t access) {
-    std::uint64_t key = (access & WEFT_ACCESS_ALL) != 0 ? std::uint64_t{key_readable} : 0;
+    std::uint64_t key = 0;
     // A device that pages on demand need not do so for the newer operations.
     if ((access & WEFT_ACCESS_WRITE) != 0 && (access & WEFT_REGISTER_ON_DEMAND) == 0) {
         if (can.atomic_write) {

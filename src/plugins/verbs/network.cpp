@@ -108,15 +108,6 @@ Network::Network(const weft_port_params_t &params, const Settings &settings)
 
 Network::~Network() = default;
 
-std::optional<unsigned> Network::find(const Device &device, std::uint8_t number) const {
-    for (unsigned index = 0; index < ports_.size(); ++index) {
-        if (ports_[index].device.get() == &device && ports_[index].info.number == number) {
-            return index;
-        }
-    }
-    return std::nullopt;
-}
-
 std::vector<std::byte> Network::pack(std::span<const std::uint64_t> services) const {
     return pack_description(
         {state_->here.host, state_->here.ports, {services.begin(), services.end()}});

@@ -63,9 +63,6 @@ public:
     [[nodiscard]] const std::vector<LocalPort> &ports() const { return ports_; }
     [[nodiscard]] const Settings &settings() const { return settings_; }
 
-    /// The index of a port, if it is one of these.
-    [[nodiscard]] std::optional<unsigned> find(const Device &device, std::uint8_t number) const;
-
     /// A weft_port_t::address, or a part of it; at most 3,072 bytes. `services` has for each port
     /// whatever else a peer needs, such as a queue pair's number or a listener's port.
     [[nodiscard]] std::vector<std::byte> pack(std::span<const std::uint64_t> services) const;

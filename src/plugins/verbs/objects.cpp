@@ -42,10 +42,6 @@ void destroy(ibv_ah *ah) {
     ibv_destroy_ah(ah);
 }
 
-void destroy(ibv_mr *mr) {
-    ibv_dereg_mr(mr);
-}
-
 void destroy(Memory *memory) {
     if (memory->mr != nullptr) {
         ibv_dereg_mr(memory->mr);
@@ -64,7 +60,7 @@ template <class Object> bool can_wait(Object *object) {
         return background_backlog() < max_backlog &&
                (object->state == IBV_QPS_RESET || ibv_modify_qp(object, &stop, IBV_QP_STATE) == 0);
     }
-    return !std::is_same_v<Object, ibv_mr>; // Its memory is somebody else's.
+    return true;
 }
 
 void require_at_most(const Device &device, const char *what, unsigned entries, int limit) {
@@ -114,7 +110,6 @@ template void dispose(std::shared_ptr<Device>, ibv_cq *, bool) noexcept;
 template void dispose(std::shared_ptr<Device>, ibv_srq *, bool) noexcept;
 template void dispose(std::shared_ptr<Device>, ibv_qp *, bool) noexcept;
 template void dispose(std::shared_ptr<Device>, ibv_ah *, bool) noexcept;
-template void dispose(std::shared_ptr<Device>, ibv_mr *, bool) noexcept;
 template void dispose(std::shared_ptr<Device>, Memory *, bool) noexcept;
 
 Factory::Factory(std::shared_ptr<Device> device, const Settings &settings)
@@ -162,17 +157,6 @@ Qp Factory::qp(ibv_qp_init_attr_ex &attributes) const {
 Ah Factory::ah(ibv_ah_attr attributes) const {
     return make(*this, "finding the next hop to the peer",
                 [&] { return ibv_create_ah(device_->pd(), &attributes); });
-}
-
-Mr Factory::mr(void *address, std::size_t length, unsigned access) const {
-    return make(*this, "registering memory", [&] {
-        ibv_mr *made = ibv_reg_mr_iova2(device_->pd(), address, length,
-                                        reinterpret_cast<uintptr_t>(address), access);
-        if (made == nullptr) {
-            fail_to_register(*device_, length, errno);
-        }
-        return made;
-    });
 }
 
 Slab Factory::slab(std::size_t size, bool sink, unsigned access) const {

@@ -77,7 +77,6 @@ using Cq = Owned<ibv_cq>;
 using Srq = Owned<ibv_srq>;
 using Qp = Owned<ibv_qp>;
 using Ah = Owned<ibv_ah>;
-using Mr = Owned<ibv_mr>;
 using Slab = Owned<Memory>;
 
 /// Cheap to copy. The worker's node is that of the thread which constructs it.
@@ -95,7 +94,6 @@ public:
     /// Fills in the protection domain. `attributes.cap` becomes what was granted.
     [[nodiscard]] Qp qp(ibv_qp_init_attr_ex &attributes) const;
     [[nodiscard]] Ah ah(ibv_ah_attr attributes) const;
-    [[nodiscard]] Mr mr(void *address, std::size_t length, unsigned access) const;
     /// Locally writable, and on iWARP remotely too if it is the `sink` of reads. `access` adds
     /// IBV_ACCESS_* flags. WEFT_ERR_LIMIT at the limit on locked memory.
     [[nodiscard]] Slab slab(std::size_t size, bool sink = false, unsigned access = 0) const;

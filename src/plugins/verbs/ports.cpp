@@ -213,7 +213,6 @@ PortInfo describe_port(const Device &device, std::uint8_t number) {
     port.needs_grh = (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0;
     port.lid = attributes.lid;
     port.mtu = std::clamp(attributes.active_mtu, IBV_MTU_256, IBV_MTU_4096);
-    port.max_message = attributes.max_msg_sz;
     port.bandwidth = link_bandwidth(attributes.active_speed, attributes.active_width);
     port.node = device_node("/sys", device.name());
     port.gids = read_gids(device, port);

@@ -33,7 +33,6 @@ struct PortInfo {
     bool needs_grh = false;
     std::uint16_t lid = 0;
     ibv_mtu mtu = IBV_MTU_1024;
-    std::uint32_t max_message = 0;
     std::uint64_t bandwidth = 0; ///< In bytes a second; zero if unknown.
     int node = -1;               ///< Its NUMA node.
     unsigned distance = 0;       ///< From the worker's node.
