@@ -9,6 +9,7 @@
 #include "plugins/shm/ticket.hpp"
 #include "support/random.hpp"
 
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #define TEST_SHM(name) TEST_ON("shm", name)
@@ -31,9 +32,10 @@ struct RawPeer {
         CHECK(shm::try_connect(socket.get(), address_of(host), {}));
     }
 
-    void greet() const {
-        shm::send_greeting(socket.get(), greeting, std::array{doorbell.get(), file.get()});
+    [[nodiscard]] bool try_greet() const {
+        return shm::send_greeting(socket.get(), greeting, std::array{doorbell.get(), file.get()});
     }
+    void greet() const { CHECK(try_greet()); }
 
     /// Polls until the acceptor answers, and returns its refusal, if it is one.
     [[nodiscard]] std::string answer() const {
@@ -53,6 +55,25 @@ struct RawPeer {
     shm::Channel in = small.channel(memory.data(), shm::Role::acceptor);
     shm::Greeting greeting{shm::format_version, small, 0, 0, {}};
 };
+
+void limit_descriptors(rlim_t count) {
+    rlimit limit{};
+    CHECK_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    limit.rlim_cur = count;
+    CHECK_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+}
+
+/// Leaves far more descriptors unread at `sink` than this process may have in flight.
+void clog(const FakeHost &sink) {
+    limit_descriptors(128);
+    const RawPeer peer(sink);
+    for (int count = 0; peer.try_greet(); ++count) {
+        if (count == 100) {
+            skip("descriptors in flight are not limited here");
+        }
+    }
+    limit_descriptors(64);
+}
 
 weft_status_t read_from(const LinkEnd &end, const void *source, Buffer &to) {
     const std::array<iovec, 2> halves{{{to.data(), 100}, {to.data() + 100, to.size() - 100}}};
@@ -222,6 +243,36 @@ TEST_SHM(a_full_backlog_is_dialed_again) {
     CHECK(shm::receive_greeting(second.get(), 2).has_value());
     second.reset();
     host.ends.back().expect_down(WEFT_ERR_UNREACHABLE);
+}
+
+TEST_SHM(a_greeting_waits_while_too_many_descriptors_are_in_flight) {
+    Child([](const Channel &) {
+        if (getuid() == 0 && setuid(65534) != 0) {
+            skip("root has no such limit");
+        }
+        for (const bool dialer_waits : {true, false}) {
+            limit_descriptors(128);
+            FakeHost host;
+            auto sink = std::make_unique<FakeHost>();
+            if (dialer_waits) {
+                clog(*sink);
+            }
+            CHECK_OK(host.try_dial(host.address()));
+            if (!dialer_waits) {
+                clog(*sink);
+            }
+            LinkEnd &dialer = host.ends.back();
+            for (int round = 0; round < 5; ++round) {
+                host.poll();
+            }
+            CHECK(host.ends.size() == 1 && !dialer.up && !dialer.down);
+            sink.reset();
+            host.sleep_until([&] { return dialer.up || dialer.down.has_value(); });
+            CHECK(dialer.up);
+            dialer.send(make_frame(1, 100));
+            host.accept().expect(make_frame(1, 100));
+        }
+    }).join();
 }
 
 TEST_SHM(an_unreachable_peer_is_explained) {

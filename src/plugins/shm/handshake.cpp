@@ -160,15 +160,17 @@ pid_t same_user_peer(int socket) {
     return peer.pid;
 }
 
-void send_greeting(int socket, const Greeting &greeting, std::span<const int> files) {
+bool send_greeting(int socket, const Greeting &greeting, std::span<const int> files) {
     Greeting copy = greeting;
     Envelope envelope(&copy, sizeof copy);
     const cmsghdr part{CMSG_LEN(files.size_bytes()), SOL_SOCKET, SCM_RIGHTS};
     std::memcpy(envelope.control.data(), &part, sizeof part);
     std::memcpy(envelope.control.data() + CMSG_LEN(0), files.data(), files.size_bytes());
-    if (sendmsg(socket, &envelope.message, MSG_NOSIGNAL) < 0) {
+    const bool sent = sendmsg(socket, &envelope.message, MSG_NOSIGNAL) >= 0;
+    if (!sent && errno != ETOOMANYREFS) {
         throw_errno("passing shared memory to the peer");
     }
+    return sent;
 }
 
 void send_refusal(int socket, const char *reason) noexcept {

@@ -53,7 +53,8 @@ bool try_connect(int socket, const Address &address, const HostIdentity &here);
 /// The peer's process id, or zero if it has none in this namespace. Throws for another user.
 pid_t same_user_peer(int socket);
 
-void send_greeting(int socket, const Greeting &greeting, std::span<const int> files);
+/// Returns false if this user has too many descriptors in flight just now.
+bool send_greeting(int socket, const Greeting &greeting, std::span<const int> files);
 void send_refusal(int socket, const char *reason) noexcept;
 
 /// Empty if nothing has come yet. Throws for all but a valid greeting with `file_count` files.

@@ -25,6 +25,9 @@ void Link::ready(std::uint32_t events) {
     case State::accepting:
         finish_accepting();
         break;
+    case State::answering: // A dialer that has greeted can only hang up.
+        state_ = State::discarded;
+        break;
     case State::up:
         // A byte only served to wake this process; the doorbell says what to do.
         if (char byte = 0; (events & (EPOLLHUP | EPOLLERR)) != 0 || recv(fd(), &byte, 1, 0) == 0) {

@@ -29,9 +29,10 @@ public:
     using Clock = std::chrono::steady_clock;
 
     enum class State : std::uint8_t {
-        dialing,   ///< The listener's backlog was full.
+        dialing,   ///< The listener's backlog was full, or the greeting could not leave yet.
         greeted,   ///< The dialer waits for the acceptor's greeting.
         accepting, ///< The acceptor waits for the dialer's. The core does not know the link yet.
+        answering, ///< The acceptor has that, and its own could not leave yet.
         discarded, ///< Failed while accepting; for the port to destroy.
         up,
         down
@@ -45,7 +46,11 @@ public:
     [[nodiscard]] State state() const { return state_; }
     [[nodiscard]] Clock::time_point created() const { return created_; }
 
-    void redial();
+    /// Whether its set-up waits for something that no event announces, and so needs retry().
+    [[nodiscard]] bool is_held_up() const {
+        return state_ == State::dialing || state_ == State::answering;
+    }
+    void retry();
 
     [[gnu::always_inline]] weft_status_t send(Bytes header, Pieces payload) {
         if (payload.size() > 1 ||
@@ -101,7 +106,7 @@ private:
     // Set-up.
     void try_dial();
     void identify_peer();
-    void greet(std::span<const int> files);
+    bool greet(std::span<const int> files);
     void map(const Fd &file, Role role);
     void meet(const ReceivedGreeting &peer);
     void finish_dialing();
@@ -147,6 +152,7 @@ private:
     PeerMemory peer_memory_;
     pid_t peer_pid_ = 0;
     Address address_{}; ///< What is dialed.
+    Fd file_;           ///< The dialer's memory, from connecting until its greeting has left.
     Clock::time_point created_ = Clock::now();
     std::array<char, 32> remote_{"a local process"};
 };

@@ -26,23 +26,29 @@ Link::Link(Port &port, Fd socket) : Link(port, std::move(socket), State::accepti
     watch(EPOLLIN);
 }
 
-void Link::redial() {
+void Link::retry() {
     weft_reason_t reason;
-    if (with_reason(&reason, [this] { try_dial(); }) != WEFT_OK) {
+    if (state_ == State::answering) {
+        finish_accepting();
+    } else if (with_reason(&reason, [this] { try_dial(); }) != WEFT_OK) {
         fail(WEFT_ERR_UNREACHABLE, reason.text);
     }
 }
 
 void Link::try_dial() {
-    if (!try_connect(fd(), address_, port_.identity())) {
-        return;
+    if (!file_) {
+        if (!try_connect(fd(), address_, port_.identity())) {
+            return;
+        }
+        identify_peer();
+        file_ = create_memory_file("weft-link", geometry_.file_size());
+        map(file_, Role::dialer);
     }
-    identify_peer();
-    const Fd file = create_memory_file("weft-link", geometry_.file_size());
-    map(file, Role::dialer);
-    greet(std::array{port_.doorbell_file(), file.get()});
-    watch(EPOLLIN);
-    state_ = State::greeted;
+    if (greet(std::array{port_.doorbell_file(), file_.get()})) {
+        file_.reset();
+        watch(EPOLLIN);
+        state_ = State::greeted;
+    }
 }
 
 void Link::identify_peer() {
@@ -52,11 +58,11 @@ void Link::identify_peer() {
     }
 }
 
-void Link::greet(std::span<const int> files) {
+bool Link::greet(std::span<const int> files) {
     const CanaryClaim canary = port_.settings().cma ? canary_.claim() : CanaryClaim{};
-    send_greeting(fd(),
-                  {format_version, geometry_, button_, port_.has_membarrier() ? 1U : 0U, canary},
-                  files);
+    return send_greeting(
+        fd(), {format_version, geometry_, button_, port_.has_membarrier() ? 1U : 0U, canary},
+        files);
 }
 
 void Link::map(const Fd &file, Role role) {
@@ -109,18 +115,27 @@ void Link::finish_dialing() {
 void Link::finish_accepting() {
     weft_reason_t reason;
     const weft_status_t status = with_reason(&reason, [this] {
-        if (const auto peer = receive_greeting(fd(), 2)) {
+        if (state_ == State::accepting) {
+            const auto peer = receive_greeting(fd(), 2);
+            if (!peer) {
+                return;
+            }
             geometry_ = peer->greeting.geometry;
             map(peer->files[1], Role::acceptor);
             meet(*peer);
-            greet(std::array{port_.doorbell_file()});
+            state_ = State::answering;
+        }
+        if (greet(std::array{port_.doorbell_file()})) {
             become_up();
         }
     });
     if (status != WEFT_OK) {
         send_refusal(fd(), reason.text);
         state_ = State::discarded;
-        log_to(host_, WEFT_LOG_INFO, std::string("shm: refused ") + remote + ": " + reason.text);
+        with_reason(nullptr, [&] {
+            log_to(host_, WEFT_LOG_INFO,
+                   std::string("shm: refused ") + remote + ": " + reason.text);
+        });
     } else if (state_ == State::up && host_.incoming(&host_, this) != WEFT_OK) {
         state_ = State::discarded;
         port_.discard(*this);

@@ -11,11 +11,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A dialer greets in the call that connects, so few accepted sockets are ever silent, or for long.
+/// A dialer greets as soon as it connects, so few accepted sockets are ever silent, or for long.
 constexpr std::size_t max_silent = 256;
 constexpr auto silence_limit = 10s;
 constexpr auto silence_check = 1s;
-constexpr auto redial_delay = 2ms;
+constexpr auto retry_delay = 2ms;
 
 /// Far longer than any processor holds back a store.
 constexpr auto store_drain_time = 10ms;
@@ -49,7 +49,7 @@ Link *Port::connect(Bytes peer) {
     auto *link = new Link(*this, Address::parse(peer));
     if (link->state() == Link::State::dialing) {
         unfinished_.push_back(*link);
-        set_alarm(redial_delay);
+        set_alarm(retry_delay);
     }
     return link;
 }
@@ -207,23 +207,22 @@ void Port::tend_unfinished() {
     }
     const auto now = Link::Clock::now();
     std::size_t silent = 0;
-    bool dialing = false;
+    bool held_up = false;
     // Newest first, so that those beyond the bound are the oldest.
     for (Link *next = unfinished_.last(); next != nullptr;) {
         Link *link = std::exchange(next, unfinished_.before(*next));
-        if (link->state() == Link::State::dialing) {
-            link->redial();
-            if (link->state() == Link::State::dialing) {
-                dialing = true;
-            } else {
+        if (link->is_held_up()) {
+            link->retry();
+            if (link->state() == Link::State::greeted) {
                 unfinished_.remove(*link);
             }
+            held_up = held_up || unfinished_.contains(*link);
         } else if (link->state() == Link::State::discarded || ++silent > max_silent ||
                    now - link->created() > silence_limit) {
             delete link;
         }
     }
-    set_alarm(unfinished_.empty() ? 0ms : dialing ? redial_delay : silence_check);
+    set_alarm(unfinished_.empty() ? 0ms : held_up ? retry_delay : silence_check);
 }
 
 } // namespace weft::shm

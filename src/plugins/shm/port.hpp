@@ -90,7 +90,8 @@ private:
     Poller poller_;
     Acceptor acceptor_;
     Alarm alarm_; ///< Set while there are unfinished links.
-    /// Those that dial again, that await a dialer's greeting, or that were discarded; oldest first.
+    /// Those that are held up, that await a dialer's greeting, or that were discarded; oldest
+    /// first.
     List<Link, Unfinished> unfinished_;
     Alarm shrink_alarm_; ///< Set while there are swollen links.
     List<Link, Swollen> swollen_;
