@@ -275,6 +275,17 @@ TEST_SHM(a_greeting_waits_while_too_many_descriptors_are_in_flight) {
     }).join();
 }
 
+TEST_SHM(a_greeting_that_cannot_be_read_is_not_taken_for_a_hang_up) {
+    Child([](const Channel &) {
+        FakeHost host;
+        const RawPeer peer(host);
+        peer.greet();
+        refuse({{SYS_recvmsg, ENOMEM}});
+        poll_until([&] { return !host.log_lines.empty(); });
+        CHECK_CONTAINS(host.log_lines[0], "receiving the peer's greeting");
+    }).join();
+}
+
 TEST_SHM(an_unreachable_peer_is_explained) {
     FakeHost host;
     const Buffer gone = FakeHost().address();

@@ -45,8 +45,8 @@ struct Envelope {
     msghdr message{};
 };
 
-std::vector<Fd> take_files(msghdr &message) {
-    std::vector<Fd> files;
+/// `files` has room for them all, since a failure here would leave descriptors without an owner.
+void take_files(msghdr &message, std::vector<Fd> &files) {
     const cmsghdr *part = CMSG_FIRSTHDR(&message);
     if (part != nullptr && part->cmsg_level == SOL_SOCKET && part->cmsg_type == SCM_RIGHTS) {
         Reader reader(bytes_at(CMSG_DATA(part), part->cmsg_len - CMSG_LEN(0)));
@@ -54,7 +54,6 @@ std::vector<Fd> take_files(msghdr &message) {
             files.push_back(Fd::try_open([&] { return reader.read<int>(); }));
         }
     }
-    return files;
 }
 
 void check_version(std::uint64_t version, weft_status_t status) {
@@ -180,11 +179,17 @@ void send_refusal(int socket, const char *reason) noexcept {
 std::optional<ReceivedGreeting> receive_greeting(int socket, std::size_t file_count) {
     std::array<std::byte, max_refusal> buffer{};
     Envelope envelope(buffer.data(), buffer.size());
+    std::vector<Fd> files;
+    files.reserve(max_files);
     const ssize_t length = recvmsg(socket, &envelope.message, MSG_CMSG_CLOEXEC);
     if (length < 0 && (errno == EAGAIN || errno == EINTR)) {
         return std::nullopt;
     }
-    std::vector<Fd> files = length < 0 ? std::vector<Fd>() : take_files(envelope.message);
+    if (length >= 0) {
+        take_files(envelope.message, files);
+    } else if (errno != ECONNRESET) {
+        throw_errno("receiving the peer's greeting");
+    }
     if (length <= 0) {
         throw Error(WEFT_ERR_UNREACHABLE, "the peer hung up during set-up");
     }
