@@ -149,6 +149,24 @@ TEST_TCP(a_port_without_devices_has_no_listener_of_its_own_and_only_sets_up) {
     exchange_frames(caller, callee);
 }
 
+TEST_TCP(a_caller_that_takes_the_last_descriptor_is_kept) {
+    in_lab([] {
+        const Site a;
+        const Site b;
+        a.cable("eth0", "192.0.2.1/24", b, "192.0.2.2/24");
+        FakeHost client(Overrides(), a.with({"eth0"}));
+        FakeHost server(Overrides(), b.with({"lo"})); // So it has yet to ask for the speed of eth0.
+        const FakeListener listener(server, "192.0.2.2");
+        server.paused = true;
+        LinkEnd &caller = call(client, listener.address());
+        refuse({{SYS_socket, EMFILE}});
+        server.paused = false;
+        LinkEnd &callee = server.accept();
+        CHECK_EQ(callee.link->bandwidth, 0);
+        exchange_frames(caller, callee);
+    });
+}
+
 TEST_TCP(a_parked_connection_goes_on_in_another_port) {
     Called call;
     weft_parked_t *parked = call.park();

@@ -184,10 +184,15 @@ std::string Topology::device_with(const Ip &ip) const {
     return device.empty() ? search(list_interfaces()) : device;
 }
 
-/// A device that had no carrier at first may know its speed by now.
+/// A device that had no carrier at first may know its speed by now. Asking takes a descriptor, and
+/// the connection may have had the last one; then the speed stays unknown.
 std::uint64_t Topology::speed_of(const std::string &device) const {
     const Interface *known = find_by(allowed_, device, &Interface::device);
-    return known != nullptr && known->speed != 0 ? known->speed : net::device_speed(device);
+    std::uint64_t speed = known != nullptr ? known->speed : 0;
+    if (speed == 0) {
+        with_reason(nullptr, [&] { speed = net::device_speed(device); });
+    }
+    return speed;
 }
 
 } // namespace weft::tcp
