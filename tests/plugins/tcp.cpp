@@ -199,6 +199,18 @@ TEST_TCP(a_port_range_skips_what_is_taken_and_rebinds_at_once) {
     CHECK_EQ(address_of(again).listeners[0].port(), port);
 }
 
+TEST_TCP(an_abridged_address_that_is_cut_expands_to_nothing) {
+    const FakeHost host;
+    const tcp::Address address{HostIdentity::current(), {SocketAddress(ip("127.0.0.1"), 7)}};
+    const Buffer abridged = buffer_of(address.abridge(64));
+    Buffer whole(WEFT_PORT_MAX_ADDRESS);
+    for (std::size_t length = 0; length < abridged.size(); ++length) {
+        CHECK_EQ(host.plugin.expand(abridged.data(), length, whole.data()), 0);
+    }
+    whole.resize(host.plugin.expand(abridged.data(), abridged.size(), whole.data()));
+    CHECK(whole == buffer_of(address.pack()));
+}
+
 TEST_TCP(a_bad_setting_is_named) {
     for (const char *range : {"http", "70000", "9-8", "5-", "-5", "1-2-3"}) {
         CHECK_CONTAINS(refusal_of({{"PORT", range}}), "WEFT_TCP_PORT");

@@ -76,6 +76,9 @@ Address Address::expand(Bytes abridged) {
             address.listeners.emplace_back(Ip::from_native(ip), port);
         }
     }
+    if (!reader.ok() || address.listeners.empty() || address.listeners.size() > max_listeners) {
+        throw Error(WEFT_ERR_NOT_FOUND, "the peer's tcp address is malformed");
+    }
     return address;
 }
 

@@ -25,6 +25,7 @@ struct Address {
     /// A mark of the host, then the listeners that fit `room`: IPv4 first and loopback last. Each
     /// is its port and 4 bytes, or a zero, its port and 16 bytes. Empty if none fits.
     [[nodiscard]] Writer abridge(std::size_t room) const;
+    /// Throws WEFT_ERR_NOT_FOUND if it is cut short, or has no listener or too many.
     static Address expand(Bytes abridged);
 };
 
