@@ -8,6 +8,7 @@
 #include <linux/userfaultfd.h>
 #include <malloc.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 
 namespace weft::test {
 
@@ -265,6 +266,23 @@ TEST_ON("userfaultfd", a_watched_mapping_can_still_grow_and_faults_never_wait) {
     CHECK(grown != MAP_FAILED);
     munmap(grown, 128 * block);
     CHECK_EQ(bench.info().regions, 0);
+}
+
+TEST_ON("userfaultfd", unmapping_goes_on_when_the_process_may_open_no_descriptor) {
+    Watched bench;
+    const Pages pages(block);
+    bench.pin(pages.at(), block);
+    bench.cache().flush(); // The mapping stays registered.
+    const std::uint64_t records = memory_journal.head();
+    rlimit usual{};
+    CHECK_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    const rlimit none{1, usual.rlim_max};
+    CHECK_EQ(setrlimit(RLIMIT_NOFILE, &none), 0);
+    for (std::size_t i = 0; i < 3; ++i) {
+        madvise(pages.at(i * page), page, MADV_DONTNEED);
+    }
+    CHECK_EQ(setrlimit(RLIMIT_NOFILE, &usual), 0);
+    progress_until([&] { return memory_journal.head() >= records + 3; });
 }
 
 TEST_ON("userfaultfd", memory_of_another_userfaultfd_is_not_cached) {

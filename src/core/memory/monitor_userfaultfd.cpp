@@ -75,6 +75,7 @@ public:
         if (watches_ != 0) {
             release_areas();
         }
+        stopping_.raise();
         stop_.ring();
         reader_.join();
     }
@@ -183,9 +184,14 @@ private:
     void read_events() noexcept {
         std::array<pollfd, 2> ready{{{fd_.get(), POLLIN, 0}, {stop_.fd(), POLLIN, 0}}};
         started_.raise();
-        while (ready[1].revents == 0) {
-            if (poll(ready.data(), ready.size(), -1) > 0 && ready[0].revents != 0 &&
-                !read_batch()) {
+        while (stopping_.value() == 0) {
+            // It fails for good if RLIMIT_NOFILE falls below two, and unmapping must still go on.
+            const bool blind = poll(ready.data(), ready.size(), -1) < 0;
+            if (blind) {
+                constexpr timespec pause{0, 1'000'000};
+                stopping_.wait(0, &pause);
+            }
+            if ((blind || ready[0].revents != 0) && !read_batch()) {
                 break;
             }
         }
@@ -220,6 +226,7 @@ private:
     Areas areas_;
     Bell stop_;
     Futex started_;
+    Futex stopping_;
     /// Both span the time from reading events, which lets their threads go on, to writing them.
     std::mutex batch_;
     std::atomic<bool> reading_{false};
