@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // The registration cache with each monitor, over a device that is only pretended.
 #include "core/memory/monitor_areas.hpp"
+#include "harness/refuse.hpp"
 #include "memory/watched.hpp"
 
 #include <dlfcn.h>
@@ -462,6 +463,19 @@ TEST_ONCE(an_ordinary_user_has_userfaultfd_if_root_has) {
     Child([](const Channel &) {
         CHECK(setuid(65534) == 0);
         CHECK(has_userfaultfd());
+    }).join();
+}
+
+TEST_ONCE(maps_that_cannot_be_read_are_an_error_and_not_empty) {
+    Child([](const Channel &) {
+        refuse({{SYS_read, ENOMEM, {{2, 4096}}}});
+        weft_status_t status = WEFT_OK;
+        try {
+            Areas::scan(all_addresses, [](const MappedArea &) {});
+        } catch (const Error &error) {
+            status = error.status();
+        }
+        CHECK_EQ(status, WEFT_ERR_NO_MEMORY);
     }).join();
 }
 

@@ -83,7 +83,13 @@ template <class Visitor> void read_maps(AddressRange range, const Visitor &visit
     const Fd maps = open_maps();
     std::array<char, 4096> block{};
     std::string line;
-    for (ssize_t length = 0; (length = read(maps.get(), block.data(), block.size())) > 0;) {
+    for (ssize_t length = 0; (length = read(maps.get(), block.data(), block.size())) != 0;) {
+        if (length < 0 && errno == EINTR) {
+            continue;
+        }
+        if (length < 0) {
+            throw_errno("reading /proc/self/maps");
+        }
         for (const char character : std::string_view(block.data(), length)) {
             if (character != '\n') {
                 line += character;
