@@ -68,9 +68,10 @@ void expect_report(Monitor &monitor, AddressRange range, const char *what,
 }
 
 MonitorLease::MonitorLease(MonitorChoice choice) {
-    static std::once_flag once;
-    std::call_once(once,
-                   [] { pthread_atfork(nullptr, after_fork_in_parent, after_fork_in_child); });
+    static const int refusal = pthread_atfork(nullptr, after_fork_in_parent, after_fork_in_child);
+    if (refusal != 0) {
+        throw_errno("pthread_atfork", refusal);
+    }
     if (choice == MonitorChoice::none) {
         reason_ = "WEFT_MEMORY_MONITOR is none";
         return;
