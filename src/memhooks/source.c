@@ -28,6 +28,7 @@ __attribute__((constructor(101))) void weft_hooks_start(void) {
 struct trial {
     atomic_uintptr_t address;
     atomic_bool reported;
+    bool watching;
     bool lacked_memory;
 };
 
@@ -39,13 +40,14 @@ static void note_report(void *arg, uintptr_t start, size_t length) {
 }
 
 static void begin_step(struct trial *trial, uintptr_t address) {
-    trial->lacked_memory |= address == 0 || weft_memhooks_watch(address, 1) != 0;
+    trial->watching = address != 0 && weft_memhooks_watch(address, 1) == 0;
+    trial->lacked_memory |= !trial->watching;
     trial->address = address;
     trial->reported = false;
 }
 
 static bool end_step(struct trial *trial) {
-    if (!trial->lacked_memory) {
+    if (trial->watching) {
         weft_memhooks_unwatch(trial->address, 1);
     }
     return trial->reported;
