@@ -169,6 +169,25 @@ TEST_DC(a_sleeper_is_woken_when_the_initiator_it_waits_for_is_free) {
     CHECK_OK(second.out.try_send(make_frame(0, 8)));
 }
 
+TEST_DC(links_wait_for_an_initiator_if_no_further_one_can_be_made) {
+    struct Shortage {
+        Shortage() { standin::set_shortage(true); }
+        ~Shortage() { standin::set_shortage(false); }
+    };
+    FakeHost hub;
+    const Spoke first(hub);
+    FakeHost sink;
+    const Shortage shortage;
+    LinkEnd &out = hub.dial(sink.address());
+    LinkEnd &in = sink.accept();
+    for (std::size_t i = 0; i < 20; ++i) {
+        first.out.send(make_frame(i, 100));
+        out.send(make_frame(i, 100));
+        first.in.expect(make_frame(i, 100));
+        in.expect(make_frame(i, 100));
+    }
+}
+
 TEST_DC(a_peer_that_does_not_poll_keeps_no_initiator_and_refuses_no_frame) {
     FakeHost hub(one_initiator);
     Spoke idle(hub);

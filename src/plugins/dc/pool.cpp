@@ -12,11 +12,12 @@ Pool::Pool(const Site &site, ibv_comp_channel *channel)
       cq_(site.factory.cq(most_ * site.settings.send_depth, channel)) {
     all_.reserve(most_);
     add_initiator();
-    free_.first()->prepare();
 }
 
 void Pool::add_initiator() {
-    all_.push_back(std::make_unique<Initiator>(site_, cq_.get(), all_.size()));
+    auto made = std::make_unique<Initiator>(site_, cq_.get(), all_.size());
+    made->prepare();
+    all_.push_back(std::move(made));
     free_.push_back(*all_.back());
 }
 
@@ -42,7 +43,7 @@ bool Pool::lend(Borrower &borrower) noexcept {
             site_.host.log(&site_.host, WEFT_LOG_WARN, reason.text);
         }
         short_ = true;
-        if (!free_.empty()) { // There is a ring but no queue pair: the device is failing.
+        if (!free_.empty()) { // It could be neither reset nor made anew: the device is failing.
             waiting_.remove(borrower);
             borrower.on_error(IBV_WC_GENERAL_ERR);
             return true;

@@ -196,8 +196,14 @@ Counts counts() {
     return world().counts;
 }
 
+void set_shortage(bool short_of_memory) {
+    const auto lock = enter();
+    world().short_of_memory = short_of_memory;
+}
+
 void restore() {
     set_features({});
+    set_shortage(false);
     for (const Adapter &adapter : adapters()) {
         set_port(adapter.name, true);
     }

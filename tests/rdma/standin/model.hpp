@@ -219,6 +219,7 @@ struct World {
     std::weak_ptr<Engine> engine;
     std::uint32_t last_key = 0;
     unsigned unacknowledged = 0; ///< Asynchronous events.
+    bool short_of_memory = false;
     Counts counts{};
     World *parent = nullptr; ///< Only so that it does not count as a leak.
 };

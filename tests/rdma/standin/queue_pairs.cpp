@@ -231,6 +231,9 @@ ibv_qp *mlx5dv_create_qp(ibv_context *handle, ibv_qp_init_attr_ex *wanted,
         require(sends, "send-operations", "an initiator needs IBV_QP_INIT_ATTR_SEND_OPS_FLAGS");
         require(wanted->cap.max_recv_wr == 0 && wanted->cap.max_recv_sge == 0, "initiator-receives",
                 "an initiator has no receive queue");
+        if (world().short_of_memory) {
+            return refuse(ENOMEM);
+        }
         return create(handle, *wanted, Transport::dci);
     }
     require(kind.dc_type == MLX5DV_DCTYPE_DCT, "dc-type", "it is neither initiator nor target");

@@ -35,6 +35,9 @@ void set_port(std::string_view device, bool up);
 /// A fatal error: every context that is open now fails for good. The device can be opened again.
 void break_device(std::string_view device);
 
+/// While it is set no initiator can be made, as at the limit on locked memory.
+void set_shortage(bool short_of_memory);
+
 enum class Health : std::uint8_t {
     sound,
     stalled, ///< Requests wait for an answer until it is sound again, and never time out.
@@ -58,7 +61,7 @@ struct Counts {
 
 Counts counts();
 
-/// Undoes set_features() and set_port().
+/// Undoes set_features(), set_port() and set_shortage().
 void restore();
 
 } // namespace weft::standin
