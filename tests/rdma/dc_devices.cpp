@@ -117,6 +117,14 @@ TEST_DC(a_target_without_atomics_still_serves_the_rest) {
     CHECK_EQ(word_at(in, 0), 3);
 }
 
+TEST_DC(a_device_may_allow_fewer_reads_at_once_for_dc_than_it_reports) {
+    for (const unsigned reads : {1U, 4U}) {
+        const Devices devices({.dc_reads = reads});
+        const Pair pair;
+        check_delivery(pair.ab, pair.b, large);
+    }
+}
+
 TEST_DC(messages_outlast_a_port_that_flaps_and_a_device_that_fails) {
     constexpr std::size_t count = 40;
     const Devices devices;

@@ -55,13 +55,21 @@ void Initiator::make_ready() {
     attributes.timeout = site_.settings.timeout;
     attributes.retry_cnt = site_.settings.retries;
     attributes.rnr_retry = not_ready_retries;
-    attributes.max_rd_atomic =
-        std::min(site_.port.device->limits().max_qp_init_rd_atom, most_reads);
     site_.move(qp_.get(), attributes, IBV_QPS_INIT, IBV_QP_PORT | IBV_QP_PKEY_INDEX);
     site_.move(qp_.get(), attributes, IBV_QPS_RTR, IBV_QP_PATH_MTU | IBV_QP_AV);
-    site_.move(qp_.get(), attributes, IBV_QPS_RTS,
-               IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN |
-                   IBV_QP_MAX_QP_RD_ATOMIC);
+
+    // The limit on reads that a device reports is RC's. DC has its own, which may be lower.
+    constexpr int to_send = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN |
+                            IBV_QP_MAX_QP_RD_ATOMIC;
+    attributes.qp_state = IBV_QPS_RTS;
+    attributes.max_rd_atomic =
+        std::min(site_.port.device->limits().max_qp_init_rd_atom, most_reads);
+    for (; attributes.max_rd_atomic > 1; attributes.max_rd_atomic /= 2) {
+        if (ibv_modify_qp(qp_.get(), &attributes, to_send | IBV_QP_STATE) == 0) {
+            return;
+        }
+    }
+    site_.move(qp_.get(), attributes, IBV_QPS_RTS, to_send);
 }
 
 void Initiator::reset() noexcept {

@@ -276,6 +276,10 @@ int ibv_modify_qp(ibv_qp *handle, ibv_qp_attr *given, int mask) {
         (given->qp_access_flags & IBV_ACCESS_REMOTE_ATOMIC) != 0) {
         return errno = EOPNOTSUPP;
     }
+    if (dc && (mask & IBV_QP_MAX_QP_RD_ATOMIC) != 0 &&
+        given->max_rd_atomic > context.features.dc_reads) {
+        return errno = EINVAL;
+    }
     take_attributes(qp, *given, mask);
     if (qp.transport == Transport::dct && to == IBV_QPS_RTR && !context.engine->attach(qp)) {
         return errno;

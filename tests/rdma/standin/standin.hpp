@@ -25,6 +25,7 @@ struct Features {
     bool dc = true;
     bool dc_atomics = true;
     bool on_demand = true;
+    unsigned dc_reads = 16; ///< An initiator's greatest `max_rd_atomic`; the device reports RC's.
 };
 
 void set_features(const Features &features);
