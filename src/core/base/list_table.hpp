@@ -48,7 +48,7 @@ public:
     void remove(T &item) noexcept {
         List<T>::remove(item);
         // A table that a burst has grown is kept only while bursts of that order recur.
-        if (--count_ == 0 && std::exchange(peak_, 0) * 64 < buckets_.size()) {
+        if (--count_ == 0 && std::exchange(peak_, 0) * max_slack < buckets_.size()) {
             clear();
         }
     }
@@ -57,6 +57,7 @@ public:
 
 private:
     static constexpr std::size_t min_buckets = 64;
+    static constexpr std::size_t max_slack = 64; ///< Buckets for each item of a burst.
 
     std::vector<List<T>> buckets_;
     std::size_t count_ = 0;

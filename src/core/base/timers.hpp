@@ -7,9 +7,8 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <map>
-#include <optional>
 #include <string>
+#include <utility>
 
 namespace weft {
 
@@ -45,19 +44,23 @@ private:
 
 class Timer;
 
+/// A pairing heap that runs through the timers themselves, so that starting one cannot fail.
 class Timers {
 public:
-    [[nodiscard]] TimePoint next() const {
-        return pending_.empty() ? TimePoint::max() : pending_.begin()->first;
-    }
+    [[nodiscard]] TimePoint next() const;
 
     /// Runs the timers that are due, and returns how many.
     unsigned expire();
 
 private:
     friend class Timer;
-    using Pending = std::multimap<TimePoint, Timer *>;
-    Pending pending_;
+
+    void add(Timer &timer) noexcept;
+    void remove(Timer &timer) noexcept;
+    /// Joins two heaps, of which the first may be empty.
+    static Timer *meld(Timer *one, Timer *other) noexcept;
+
+    Timer *root_ = nullptr;
 };
 
 /// Stops when it is destroyed, which its own action may do.
@@ -68,38 +71,88 @@ public:
     Timer &operator=(const Timer &) = delete;
     ~Timer() { stop(); }
 
-    [[nodiscard]] bool running() const { return position_.has_value(); }
+    [[nodiscard]] bool running() const { return owner_ != nullptr; }
 
-    void start(Duration delay) {
+    void start(Duration delay) noexcept {
         stop();
-        if (const TimePoint due = time_after(delay); due != TimePoint::max()) {
-            position_ = timers_.pending_.emplace(due, this);
+        if (due_ = time_after(delay); due_ != TimePoint::max()) {
+            timers_.add(*this);
         }
     }
 
-    void stop() {
-        if (position_) {
-            timers_.pending_.erase(*position_);
-            position_.reset();
+    void stop() noexcept {
+        if (running()) {
+            timers_.remove(*this);
         }
     }
 
 private:
     friend class Timers;
+
+    /// Makes `owner` point to `timer`, which may be null.
+    static void hang(Timer *&owner, Timer *timer) {
+        owner = timer;
+        if (timer != nullptr) {
+            timer->owner_ = &owner;
+        }
+    }
+
     Timers &timers_;
     Action action_;
-    std::optional<Timers::Pending::iterator> position_;
+    TimePoint due_;
+    Timer **owner_ = nullptr; ///< What points to it while it runs.
+    Timer *child_ = nullptr;
+    Timer *sibling_ = nullptr;
 };
 
+inline TimePoint Timers::next() const {
+    return root_ != nullptr ? root_->due_ : TimePoint::max();
+}
+
+inline Timer *Timers::meld(Timer *one, Timer *other) noexcept {
+    if (one == nullptr) {
+        return other;
+    }
+    if (other->due_ < one->due_) {
+        std::swap(one, other);
+    }
+    Timer::hang(other->sibling_, one->child_);
+    Timer::hang(one->child_, other);
+    return one;
+}
+
+inline void Timers::add(Timer &timer) noexcept {
+    Timer::hang(root_, meld(root_, &timer));
+}
+
+inline void Timers::remove(Timer &timer) noexcept {
+    Timer::hang(*std::exchange(timer.owner_, nullptr), std::exchange(timer.sibling_, nullptr));
+    // Its children are joined in pairs, and those from the last to the first.
+    Timer *pairs = nullptr;
+    for (Timer *rest = std::exchange(timer.child_, nullptr); rest != nullptr;) {
+        Timer *pair = std::exchange(rest, std::exchange(rest->sibling_, nullptr));
+        if (rest != nullptr) {
+            pair = meld(pair, std::exchange(rest, std::exchange(rest->sibling_, nullptr)));
+        }
+        pair->sibling_ = std::exchange(pairs, pair);
+    }
+    Timer *joined = nullptr;
+    while (pairs != nullptr) {
+        joined = meld(joined, std::exchange(pairs, std::exchange(pairs->sibling_, nullptr)));
+    }
+    if (joined != nullptr) {
+        add(*joined);
+    }
+}
+
 inline unsigned Timers::expire() {
-    if (pending_.empty()) {
+    if (root_ == nullptr) {
         return 0;
     }
     unsigned count = 0;
     for (const TimePoint now = Clock::now(); next() < now; ++count) {
-        Timer &timer = *pending_.begin()->second;
-        const Action action = timer.action_;
-        timer.stop();
+        const Action action = root_->action_;
+        root_->stop();
         action();
     }
     return count;

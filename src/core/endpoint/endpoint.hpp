@@ -11,6 +11,7 @@
 #include "core/endpoint/send_queue.hpp"
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 

@@ -49,12 +49,8 @@ void Switchboard::forget_stranger(const Link &link) noexcept {
 void Switchboard::expire_strangers() noexcept {
     while (Link *link = strangers_.first()) {
         if (const Duration left = link->expiry - Clock::now(); left > 0s) {
-            try {
-                stranger_timer_.start(left);
-                return;
-            } catch (const std::bad_alloc &) {
-                // Without a timer it can only go now.
-            }
+            stranger_timer_.start(left);
+            return;
         }
         refuse(*link, Failure(WEFT_ERR_BUSY, "its greeting did not come in time"));
     }

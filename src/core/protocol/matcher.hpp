@@ -10,6 +10,7 @@
 #include "support/random.hpp"
 
 #include <array>
+#include <optional>
 #include <vector>
 
 struct weft_message {};

@@ -10,6 +10,7 @@
 #include "core/runtime/transport_choice.hpp"
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 

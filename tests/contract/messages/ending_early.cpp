@@ -188,5 +188,35 @@ TEST(a_time_out_says_what_the_operation_waited_for) {
     CHECK_CONTAINS(received.message(), "a message that matches");
 }
 
+TEST_ONCE(time_outs_end_in_the_order_of_their_deadlines_whichever_are_cancelled) {
+    using Clock = std::chrono::steady_clock;
+    const Node node;
+    Random random(1);
+    std::vector<Op> ops;
+    std::vector<Clock::time_point> ended; // The earliest that each deadline can have been.
+    for (std::size_t i = 0; i < 2000; ++i) {
+        const std::chrono::nanoseconds timeout(1 + random.below(20 * milliseconds));
+        const auto earliest = Clock::now() + timeout;
+        ops.push_back(receive(node, {}, i,
+                              {.timeout_ns = std::uint64_t(timeout.count()), .cancelable = true}));
+        ops.back().then([&, i, earliest, latest = Clock::now() + timeout] {
+            if (ops[i].status() == WEFT_ERR_TIMED_OUT) {
+                CHECK(Clock::now() >= earliest && (ended.empty() || ended.back() <= latest));
+                ended.push_back(earliest);
+            }
+        });
+        if (random.one_in(3)) {
+            ops[random.below(ops.size())].cancel();
+        }
+        if (random.one_in(50)) {
+            progress();
+        }
+    }
+    for (const Op &op : ops) {
+        CHECK(op.wait() < 0);
+    }
+    CHECK(ended.size() > 1000);
+}
+
 } // namespace
 } // namespace weft::test
