@@ -40,8 +40,9 @@ static void run_server(example_t *self, int to_client) {
     /* Port 0 lets the system choose. A real server has a port that its clients know. */
     struct sockaddr_storage bound;
     check(weft_listener_address(listener, &bound));
-    const int port = ntohs(((const struct sockaddr_in *)&bound)->sin_port);
-    check_system(dprintf(to_client, "127.0.0.1:%d", port) > 0, "sending the address");
+    char text[WEFT_SOCKET_ADDRESS_TEXT_SIZE];
+    check(weft_socket_address_text(&bound, text, sizeof text));
+    check_system(dprintf(to_client, "%s", text) > 0, "sending the address");
 
     while (self->peer == NULL) {
         check(weft_worker_wait(self->worker, WEFT_FOREVER));

@@ -2,12 +2,13 @@
 # The public headers: the C API and its topics, the transport ABI, and the C++ API.
 weftincludedir = $(includedir)/weft
 weftinclude_HEADERS = \
-	include/weft/weft.h include/weft/memory.h include/weft/plugin.h include/weft/domain.h
+	include/weft/weft.h include/weft/plugin.h include/weft/domain.h
 
 weftapiincludedir = $(weftincludedir)/api
 weftapiinclude_HEADERS = \
 	include/weft/api/am.h include/weft/api/base.h include/weft/api/context.h \
 	include/weft/api/counters.h include/weft/api/endpoint.h include/weft/api/listener.h \
+	include/weft/api/memory.h \
 	include/weft/api/operation.h include/weft/api/queue.h include/weft/api/region.h \
 	include/weft/api/rma.h include/weft/api/status.h include/weft/api/stream.h \
 	include/weft/api/tag.h include/weft/api/version.h include/weft/api/worker.h

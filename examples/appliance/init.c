@@ -4,7 +4,7 @@
 #include "../example.h"
 #include "machine.h"
 
-#include <weft/memory.h>
+#include <weft/weft.h>
 
 #include <sys/reboot.h>
 #include <termios.h>

@@ -4,7 +4,6 @@
 
 #include <weft/weft.h>
 
-#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -121,11 +120,10 @@ static void check(weft_status_t status) {
 
 static void print_port(const weft_listener_t *listener) {
     struct sockaddr_storage bound;
-    char port[8] = "";
+    char text[WEFT_SOCKET_ADDRESS_TEXT_SIZE];
     check(weft_listener_address(listener, &bound));
-    getnameinfo((struct sockaddr *)&bound, sizeof bound, NULL, 0, port, sizeof port,
-                NI_NUMERICSERV);
-    printf("listening on port %s\n", port);
+    check(weft_socket_address_text(&bound, text, sizeof text));
+    printf("listening on port %s\n", strrchr(text, ':') + 1);
     (void)fflush(stdout);
 }
 

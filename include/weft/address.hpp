@@ -10,7 +10,6 @@
 #include <charconv>
 #include <concepts>
 #include <cstring>
-#include <netdb.h>
 #include <string>
 #include <string_view>
 
@@ -38,16 +37,10 @@ public:
 
     /// As it was given, or else in numeric form.
     [[nodiscard]] std::string text() const {
-        std::array<char, NI_MAXHOST> host{};
-        std::array<char, NI_MAXSERV> service{};
-        if (length_ == 0 ||
-            getnameinfo(get().address, static_cast<socklen_t>(length_), host.data(), host.size(),
-                        service.data(), service.size(), NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
-            return text_;
-        }
-        const bool bracketed = storage_.ss_family == AF_INET6;
-        return std::string(bracketed ? "[" : "") + host.data() + (bracketed ? "]:" : ":") +
-               service.data();
+        std::array<char, WEFT_SOCKET_ADDRESS_TEXT_SIZE> spelled{};
+        const bool numeric = length_ != 0 && weft_socket_address_text(&storage_, spelled.data(),
+                                                                      spelled.size()) == WEFT_OK;
+        return numeric ? spelled.data() : text_;
     }
 
     /// Zero if it has none.

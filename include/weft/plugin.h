@@ -11,6 +11,9 @@
  * `revoke`, `post`, `drain`, `sever`, `query`, `watch`, `paths`, `listen`, `unlisten` and `adopt`.
  * A plugin calls the host only from `poll` (`log` and `account` excepted), and no exception may
  * leave a plugin. Different ports may be used by different threads at once.
+ *
+ * Structs with a `size` grow at their ends. The others keep their layout: what a later release adds
+ * to a port, link or path comes through a new call in ::weft_plugin_t.
  */
 #ifndef WEFT_PLUGIN_H
 #define WEFT_PLUGIN_H

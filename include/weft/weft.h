@@ -18,7 +18,8 @@
  *
  * **Structs** that begin with `size` can grow. Set `size` to `sizeof` the struct, also in one that
  * Weft fills; any other field left at zero takes its default. A null pointer to parameters or
- * options means all defaults.
+ * options means all defaults. Of those without a `size`, ::weft_completion_t grows only into its
+ * `reserved` words, ::weft_am_t only at its end, and the others never.
  *
  * **Threads.** Contexts, regions and keys may be used from any thread. A worker and all that is
  * made from it belong to one thread at a time, unless the worker is ::WEFT_WORKER_THREAD_SAFE or
@@ -43,6 +44,7 @@
 #include <weft/api/counters.h>
 #include <weft/api/endpoint.h>
 #include <weft/api/listener.h>
+#include <weft/api/memory.h>
 #include <weft/api/operation.h>
 #include <weft/api/queue.h>
 #include <weft/api/region.h>

@@ -5,6 +5,7 @@
 #include "support/plugin_calls.hpp"
 #include "support/poller.hpp"
 
+#include <algorithm>
 #include <list>
 #include <sys/socket.h>
 
@@ -52,13 +53,20 @@ private:
         Acceptor &owner_;
     };
 
+    /// Linux hands on the network errors of the connection that it was about to give.
+    static bool is_passing(int code) {
+        constexpr std::array codes{EAGAIN,      EINTR,     ECONNABORTED, ENETDOWN,     EPROTO,
+                                   ENOPROTOOPT, EHOSTDOWN, ENONET,       EHOSTUNREACH, ENETUNREACH};
+        return std::ranges::count(codes, code) != 0;
+    }
+
     /// Returns whether to try for another.
     bool accept_from(Listener &listener) {
         Fd socket = Fd::try_open(
             [&] { return accept4(listener.fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC); });
         if (!socket) {
             const int code = errno;
-            if (code != EAGAIN && code != ECONNABORTED && code != EINTR) {
+            if (!is_passing(code)) {
                 pause(listener, code);
             }
             return false;

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 namespace weft {
@@ -17,6 +18,11 @@ inline std::size_t page_size() {
 
 /// A zeroed memory file whose size can never change.
 inline Fd create_memory_file(const char *name, std::size_t size) {
+    // Past this limit the kernel would not only refuse, but end the process with SIGXFSZ.
+    if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
+        throw Error(WEFT_ERR_LIMIT, "shared memory of " + std::to_string(size) +
+                                        " bytes counts as a file; raise `ulimit -f`");
+    }
     Fd file = Fd::open("memfd_create",
                        [name] { return memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING); });
     if (ftruncate(file.get(), static_cast<off_t>(size)) != 0) {

@@ -34,11 +34,11 @@ links_static_with_pkg_config() {
 }
 
 the_archive_exports_only_the_api() {
-    cat "$prefix"/include/weft/{api/*,memory}.h | tr -d '\n' | grep -Eo 'WEFT_API [^(;#]*\(' |
+    cat "$prefix"/include/weft/api/*.h | tr -d '\n' | grep -Eo 'WEFT_API [^(;#]*\(' |
         grep -Eo 'weft_\w+\($' | tr -d '(' | sort >declared
     has declared '^weft_context_create$'
     nm --extern-only --defined-only "$prefix/lib/libweft.a" | awk 'NF == 3 { print $3 }' | sort |
-        diff declared - || fail "the exports differ from weft.h and memory.h"
+        diff declared - || fail "the exports differ from weft.h"
 }
 
 the_archive_loads_nothing() {

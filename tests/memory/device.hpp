@@ -4,7 +4,7 @@
 
 #include "core/runtime/context.hpp"
 
-#include <weft/memory.h>
+#include <weft/weft.h>
 
 #include <atomic>
 #include <cstring>

@@ -3,7 +3,7 @@
 // once it is on, so each of its tests has a process of its own.
 #include "harness/harness.hpp"
 
-#include <weft/memory.h>
+#include <weft/weft.h>
 
 #include <array>
 #include <sys/mman.h>

@@ -5,7 +5,7 @@
 // usage: transfers MONITOR CASE...    where MONITOR is the one that the settings should lead to
 #include "memory/replacing.hpp"
 
-#include <weft/memory.h>
+#include <weft/weft.h>
 
 #include <algorithm>
 #include <chrono>

@@ -4,7 +4,7 @@
 #include "harness/refuse.hpp"
 #include "portability/old_kernel.hpp"
 
-#include <weft/memory.h>
+#include <weft/weft.h>
 
 #include <linux/userfaultfd.h>
 #include <sys/mman.h>

@@ -14,10 +14,10 @@ needs() {
 }
 
 library=$build/.libs/libweft.so
-cat "${abs_top_srcdir:?}"/include/weft/{api/*,memory}.h | tr -d '\n' |
+cat "${abs_top_srcdir:?}"/include/weft/api/*.h | tr -d '\n' |
     grep -Eo 'WEFT_API [^(;#]*\(' | grep -Eo 'weft_\w+\($' | tr -d '(' | sort >declared
 has declared '^weft_context_create$'
-exports "$library" | diff declared - || fail "the exports differ from weft.h and memory.h"
+exports "$library" | diff declared - || fail "the exports differ from weft.h"
 
 allowed='^(ld-.*|lib(c|m|dl|pthread|rt|gcc_s|stdc\+\+|atomic|ltdl|inih|pmem|asan|ubsan|tsan))$'
 if nm "$library" | grep -E ' weft_plugin_(rc|ud|dc|rdmacm)$'; then # They are built in.

@@ -57,7 +57,8 @@ typedef struct weft_endpoint_params {
  * The peer need not create an endpoint in turn. If it does, before or at the same time or after,
  * the two are ends of one connection. Several endpoints to one worker pair up in order.
  * @retval WEFT_ERR_INVALID The bytes are not a whole worker address.
- * @retval WEFT_ERR_VERSION The address is in a newer format. */
+ * @retval WEFT_ERR_VERSION The address is in a newer format.
+ * @retval WEFT_ERR_LIMIT The worker has `WEFT_MAX_ENDPOINTS`. */
 WEFT_API weft_status_t weft_endpoint_create(weft_worker_t *worker, const void *address,
                                             size_t length, const weft_endpoint_params_t *params,
                                             weft_endpoint_t **endpoint);

@@ -55,6 +55,15 @@ WEFT_API void weft_listener_destroy(weft_listener_t *listener);
 WEFT_API weft_status_t weft_listener_address(const weft_listener_t *listener,
                                              struct sockaddr_storage *address);
 
+/** Room for the text of any socket address, with its null. */
+#define WEFT_SOCKET_ADDRESS_TEXT_SIZE 72
+
+/** Writes an address as weft_socket_address_t::text reads it. From any thread.
+ * @retval WEFT_ERR_INVALID It is neither `AF_INET` nor `AF_INET6`.
+ * @retval WEFT_ERR_LIMIT `size` is too small. */
+WEFT_API weft_status_t weft_socket_address_text(const struct sockaddr_storage *address, char *text,
+                                                size_t size);
+
 /** What a client has said of itself. Pointers in it live as long as the caller. */
 typedef struct weft_caller_info {
     size_t size;
@@ -72,7 +81,8 @@ WEFT_API weft_status_t weft_caller_query(const weft_caller_t *caller, weft_calle
 /** Makes the server's endpoint on `worker`, which is any worker of the listener's context and which
  * this thread may use. Operations may be posted at once. The handle is used up unless the call is
  * refused with ::WEFT_ERR_INVALID or ::WEFT_ERR_LIMIT.
- * @retval WEFT_ERR_CLOSED The listener or the worker has been destroyed. */
+ * @retval WEFT_ERR_CLOSED The listener or the worker has been destroyed.
+ * @retval WEFT_ERR_LIMIT Also if the worker has `WEFT_MAX_ENDPOINTS`. */
 WEFT_API weft_status_t weft_caller_accept(weft_caller_t *caller, weft_worker_t *worker,
                                           const weft_endpoint_params_t *params,
                                           weft_endpoint_t **endpoint);
@@ -89,7 +99,8 @@ WEFT_API weft_status_t weft_caller_reject(weft_caller_t *caller, const void *rea
  * unknown or nothing listens, or ::WEFT_ERR_TIMED_OUT after `WEFT_CONNECT_TIMEOUT`.
  * @retval WEFT_ERR_INVALID An address is malformed, `remote` lacks a host or a port, or `local` is
  * not numeric.
- * @retval WEFT_ERR_UNSUPPORTED No installed transport can connect by socket address. */
+ * @retval WEFT_ERR_UNSUPPORTED No installed transport can connect by socket address.
+ * @retval WEFT_ERR_LIMIT Also if the worker has `WEFT_MAX_ENDPOINTS`. */
 WEFT_API weft_status_t weft_endpoint_connect(weft_worker_t *worker,
                                              const weft_socket_address_t *remote,
                                              const weft_socket_address_t *local,

@@ -109,7 +109,8 @@ WEFT_API weft_status_t weft_key_unpack(weft_context_t *context, const void *pack
 
 /** A key to whichever ::WEFT_REGION_NUMBERED region has this number at the peer that it is used on,
  * with nothing exchanged beforehand. Only the target checks bounds, rights and alignment, and it
- * serves every access itself, so it must make progress. */
+ * serves every access itself, so it must make progress. An endpoint's atomics with such keys take
+ * effect in the order that they were posted. */
 WEFT_API weft_status_t weft_key_from_number(weft_context_t *context, uint64_t number,
                                             weft_key_t **key);
 

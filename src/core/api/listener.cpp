@@ -33,6 +33,22 @@ weft_status_t weft_listener_address(const weft_listener_t *listener, sockaddr_st
     });
 }
 
+weft_status_t weft_socket_address_text(const sockaddr_storage *address, char *text, size_t size) {
+    return attempt([&] {
+        const SocketAddress given(
+            reinterpret_cast<const sockaddr *>(&required(address, "address")));
+        char &out = required(text, "text");
+        const std::string spelled = given.text();
+        if (!given) {
+            raise(WEFT_ERR_INVALID, "`address` is neither AF_INET nor AF_INET6");
+        }
+        if (spelled.size() >= size) {
+            raise(WEFT_ERR_LIMIT, "the text needs {} bytes, not {}", spelled.size() + 1, size);
+        }
+        std::memcpy(&out, spelled.c_str(), spelled.size() + 1);
+    });
+}
+
 weft_status_t weft_caller_query(const weft_caller_t *caller, weft_caller_info_t *info) {
     return attempt([&] {
         const auto &self = static_cast<const Caller &>(required(caller, "caller"));
@@ -57,8 +73,9 @@ weft_status_t weft_caller_accept(weft_caller_t *caller, weft_worker_t *worker,
         if (self.context_id() != owner.context_id()) {
             raise(WEFT_ERR_INVALID, "the worker is not of the listener's context");
         }
-        const std::unique_ptr<Caller> used_up(&self);
         return inside(owner, [&] {
+            owner.check_room_for_endpoint();
+            const std::unique_ptr<Caller> used_up(&self);
             owner.check_alive();
             out = &owner.accept(self, checked);
             owner.poll_thoroughly();

@@ -119,6 +119,9 @@ void read_limits(CoreSettings &core, Config &config) {
     config.send_queue_limit =
         core.count("SEND_QUEUE_LIMIT", "1000000", 1,
                    "The operations that may wait to be sent on one endpoint.");
+    config.max_endpoints =
+        core.count("MAX_ENDPOINTS", "1000000", 1,
+                   "The endpoints that a worker has at once, with those that peers open.");
 }
 
 void read_rails(CoreSettings &core, Config &config) {

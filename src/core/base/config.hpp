@@ -39,6 +39,7 @@ struct Config {
     std::size_t am_buffer = 0;
     std::size_t stream_buffer = 0;
     std::size_t send_queue_limit = 0;
+    std::size_t max_endpoints = 0;
     bool failover = false;
     std::size_t replay_buffer = 0;
     std::size_t max_rails = 0;

@@ -2,7 +2,7 @@
 // Switches the process's memory tracker on, and reads it.
 #pragma once
 
-#include <weft/memory.h>
+#include <weft/weft.h>
 
 #include <optional>
 #include <string>

@@ -146,6 +146,9 @@ void Dialer::on_failed(Link &link, const Failure &why) {
             waiting_.splice(waiting_.begin(), dialled_, attempt);
         } else {
             rule_out(link.plugin().name, why);
+            if (link.state == Link::State::greeting && why.status() == WEFT_ERR_LIMIT) {
+                status_ = WEFT_ERR_LIMIT;
+            }
             dialled_.erase(attempt);
             on_refused(link);
         }

@@ -73,7 +73,15 @@ void Switchboard::close_all() noexcept {
     ports_.clear();
 }
 
+void Switchboard::check_room_for_endpoint() const {
+    if (by_connection_.size() >= engine_.config.max_endpoints) {
+        raise(WEFT_ERR_LIMIT, "the worker at {} has {} endpoints; raise WEFT_MAX_ENDPOINTS there",
+              name_, by_connection_.size());
+    }
+}
+
 Endpoint &Switchboard::open_endpoint(Slot slot, std::string name) {
+    check_room_for_endpoint();
     Endpoint &endpoint =
         make_endpoint({slot.first, slot.second, ++connections_, random_id()}, std::move(name));
     live_.push_back(endpoint);

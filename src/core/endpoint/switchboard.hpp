@@ -44,6 +44,8 @@ public:
     CreditPool &tag_bytes() { return tag_bytes_; }
     CreditPool &tag_messages() { return tag_messages_; }
 
+    /// Throws if the worker has WEFT_MAX_ENDPOINTS that have not ended.
+    void check_room_for_endpoint() const;
     /// The application's next endpoint to that worker.
     Endpoint &connect(Address address, const weft_endpoint_params_t &params);
 

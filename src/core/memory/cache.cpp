@@ -9,7 +9,7 @@
 #include "core/memory/cache_index.hpp"
 #include "support/quiet_thread.hpp"
 
-#include <weft/memory.h>
+#include <weft/weft.h>
 
 #include <mutex>
 #include <optional>

@@ -6,7 +6,6 @@
 
 #include <array>
 #include <fmt/format.h>
-#include <netdb.h>
 #include <string>
 #include <string_view>
 
@@ -14,12 +13,9 @@ namespace weft::tools {
 
 /// "192.0.2.1:7000" or "[::1]:7000".
 inline std::string address_text(const sockaddr_storage &address) {
-    std::array<char, NI_MAXHOST> host{};
-    std::array<char, NI_MAXSERV> port{};
-    getnameinfo(reinterpret_cast<const sockaddr *>(&address), sizeof address, host.data(),
-                host.size(), port.data(), port.size(), NI_NUMERICHOST | NI_NUMERICSERV);
-    return address.ss_family == AF_INET6 ? fmt::format("[{}]:{}", host.data(), port.data())
-                                         : fmt::format("{}:{}", host.data(), port.data());
+    std::array<char, WEFT_SOCKET_ADDRESS_TEXT_SIZE> text{};
+    check(weft_socket_address_text(&address, text.data(), text.size()));
+    return text.data();
 }
 
 /// As check(), but a malformed address is wrong usage of `option`.

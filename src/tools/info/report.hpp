@@ -4,7 +4,7 @@
 
 #include "support/error.hpp"
 
-#include <weft/memory.h>
+#include <weft/weft.h>
 
 #include <optional>
 #include <span>

@@ -228,5 +228,24 @@ TEST(an_endpoint_from_a_worker_address_has_no_socket_addresses) {
     CHECK_EQ(pair.ab.info().private_length, 0);
 }
 
+TEST_ONCE(a_socket_address_is_written_as_it_is_read) {
+    std::array<char, WEFT_SOCKET_ADDRESS_TEXT_SIZE> text{};
+    sockaddr_storage address{};
+    CHECK_EQ(weft_socket_address_text(&address, text.data(), text.size()), WEFT_ERR_INVALID);
+
+    sockaddr_in6 longest{AF_INET6, UINT16_MAX, 0, {}, UINT32_MAX};
+    std::memset(&longest.sin6_addr, 0xfe, sizeof longest.sin6_addr);
+    std::memcpy(&address, &longest, sizeof longest);
+    CHECK_OK(weft_socket_address_text(&address, text.data(), text.size()));
+    CHECK_EQ(text.data(), "[fefe:fefe:fefe:fefe:fefe:fefe:fefe:fefe%4294967295]:65535");
+
+    const Node node;
+    const Listener listener(node);
+    const std::size_t length = listener.address().size();
+    CHECK_EQ(weft_socket_address_text(&listener.bound(), text.data(), length), WEFT_ERR_LIMIT);
+    CHECK_OK(weft_socket_address_text(&listener.bound(), text.data(), length + 1));
+    CHECK_EQ(text.data(), listener.address());
+}
+
 } // namespace
 } // namespace weft::test

@@ -236,5 +236,17 @@ TEST(the_open_handler_also_serves_created_and_adopted_endpoints) {
     CHECK(created.opening.calls == 1 && created.opening.data.empty());
 }
 
+TEST(a_worker_at_its_limit_of_endpoints_keeps_the_caller_until_one_has_ended) {
+    Calling call({"MAX_ENDPOINTS=1"}, {});
+    Endpoint &first = answer(call.server, call.listener.take());
+    Endpoint &second = dial(call.client, call.listener.address());
+    weft_caller_t *caller = call.listener.take();
+    weft_endpoint_t *refused = nullptr;
+    CHECK_EQ(weft_caller_accept(caller, call.server, nullptr, &refused), WEFT_ERR_LIMIT);
+    CHECK_CONTAINS(weft_last_error(), "WEFT_MAX_ENDPOINTS");
+    first.destroy();
+    check_exchange(second, call.client, answer(call.server, caller), call.server);
+}
+
 } // namespace
 } // namespace weft::test

@@ -2,6 +2,7 @@
 // Making endpoints: pairing, adoption, addresses, and what an endpoint says about itself.
 #include "contract/messages/common.hpp"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 namespace weft::test {
@@ -285,6 +286,33 @@ TEST_ONCE(a_short_address_holds_tcp_beside_shared_memory) {
     Node a({"TRANSPORTS=tcp"});
     const Node b;
     check_delivery(a.connect(short_address(b)), b);
+}
+
+TEST(endpoints_past_the_limit_are_refused_whichever_side_opens_them) {
+    Pair pair({}, {"MAX_ENDPOINTS=1"});
+    Node third;
+    const Buffer address = third.address();
+    weft_endpoint_t *refused = nullptr;
+    CHECK_EQ(weft_endpoint_create(pair.b, address.data(), address.size(), nullptr, &refused),
+             WEFT_ERR_LIMIT);
+    const Endpoint &late = third.connect(pair.b);
+    CHECK_EQ(late.wait_ended(), WEFT_ERR_LIMIT);
+    CHECK_CONTAINS(late.ending.message, "WEFT_MAX_ENDPOINTS");
+
+    check_delivery(pair.ab, pair.b);
+    pair.ba.destroy();
+    check_delivery(third.connect(pair.b), pair.b);
+}
+
+TEST_ONCE(a_limit_on_the_size_of_files_leaves_tcp_and_ends_no_process) {
+    in_child([] {
+        const rlimit limit{64 * KiB, 64 * KiB};
+        CHECK_EQ(setrlimit(RLIMIT_FSIZE, &limit), 0);
+        const Pair pair({"LOG_LEVEL=info"});
+        check_delivery(pair.ab, pair.b);
+        CHECK_EQ(pair.ab.link().transport, "tcp");
+        CHECK_CONTAINS(pair.a.log(), "ulimit -f");
+    });
 }
 
 } // namespace

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Prints what the Weft that it is linked with has and does, for the scripts to judge. */
-#include <weft/memory.h>
+#include <weft/weft.h>
 
 #include <arpa/inet.h>
 #include <stdio.h>

@@ -3,10 +3,11 @@
  * The state of a context's registration cache, and the process's memory tracker. Every call here
  * may come from any thread.
  */
-#ifndef WEFT_MEMORY_H
-#define WEFT_MEMORY_H
+#ifndef WEFT_API_MEMORY_H
+#define WEFT_API_MEMORY_H
 
-#include <weft/weft.h>
+#include <weft/api/base.h>
+#include <weft/api/status.h>
 
 #ifdef __cplusplus
 extern "C" {
