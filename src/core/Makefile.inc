@@ -174,6 +174,7 @@ noinst_HEADERS += \
 	src/support/fd.hpp \
 	src/support/host_charge.hpp \
 	src/support/list.hpp \
+	src/support/printable.hpp \
 	src/support/random.hpp \
 	src/support/shared_memory.hpp
 

@@ -29,6 +29,7 @@ refused --cpus --local --cpus 0
 refused --cpus --local --threads 2 --cpus 0,0
 refused --threads --local --threads 0
 refused --threads --local --threads 257
+refused "this host has" --local --test tag_bw --size 1024G --window 64K --iterations 64K
 refused --rotate --local --rotate 1M --remap
 refused atomics --local --test fadd_lat --touch
 refused 'CPU 99999' --local --cpus 99999,99999

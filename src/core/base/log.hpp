@@ -4,15 +4,14 @@
 
 #include "core/base/status.hpp"
 #include "support/fd.hpp"
+#include "support/printable.hpp"
 
 #include <string>
 #include <string_view>
 
 namespace weft {
 
-/// Spells out control characters and invalid UTF-8, so that foreign text stays text on one line.
-std::string printable(std::string_view text);
-/// That, as a JSON string.
+/// printable(), as a JSON string.
 std::string json_string(std::string_view value);
 
 /// Thread-safe once it is set up.

@@ -4,6 +4,7 @@
 
 #include "plugins/shm/doorbell.hpp"
 #include "support/acceptor.hpp"
+#include "support/printable.hpp"
 
 #include <cinttypes>
 #include <sys/un.h>
@@ -71,13 +72,6 @@ Greeting parse_greeting(Bytes bytes) {
         throw Error(WEFT_ERR_PROTOCOL, "the peer's greeting is malformed");
     }
     return greeting;
-}
-
-std::string printable(Bytes bytes) {
-    std::string text(text_of(bytes));
-    std::replace_if(
-        text.begin(), text.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
-    return text;
 }
 
 } // namespace
@@ -198,7 +192,7 @@ std::optional<ReceivedGreeting> receive_greeting(int socket, std::size_t file_co
     }
     const Bytes bytes = bytes_at(buffer.data(), static_cast<std::size_t>(length));
     if (files.empty()) {
-        throw Error(WEFT_ERR_UNREACHABLE, "the peer refused: " + printable(bytes));
+        throw Error(WEFT_ERR_UNREACHABLE, "the peer refused: " + printable(text_of(bytes)));
     }
     const Greeting greeting = parse_greeting(bytes);
     if (files.size() != file_count) {

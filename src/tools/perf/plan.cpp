@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <unistd.h>
 
 namespace weft::perf {
 namespace {
@@ -84,6 +85,14 @@ void Plan::check() const {
     check_range("--window", window, 1, test().shape == Shape::bandwidth ? max_window : 1);
     check_range("--rotate", rotate, 0, max_size);
     check_range("--threads", threads, 1, max_threads);
+    // Every buffer is touched, so the kernel would end some process before an allocation failed.
+    const auto installed = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * getpagesize());
+    if (places() * stride() > installed / threads) {
+        throw Error(WEFT_ERR_SETTING,
+                    fmt::format("--size, --window, --rotate and --threads ask for more than the {} "
+                                "MiB that this host has",
+                                installed / mib));
+    }
     if (rotate != 0 && remap) {
         throw Error(WEFT_ERR_SETTING, "give only one of --rotate and --remap");
     }

@@ -3,6 +3,7 @@
 #include "tools/perf/result.hpp"
 
 #include "support/error.hpp"
+#include "support/printable.hpp"
 
 namespace weft::perf {
 namespace {
@@ -33,7 +34,7 @@ Result Result::unpack(const Plan &plan, Bytes bytes) {
         result.*figure = std::bit_cast<double>(reader.read<std::uint64_t>());
     }
     while (!reader.rest().empty()) {
-        result.transports.emplace_back(text_of(reader.take_counted()));
+        result.transports.push_back(printable(text_of(reader.take_counted())));
     }
     if (!reader.ok()) {
         throw Error(WEFT_ERR_PROTOCOL, "the client's result is cut short");

@@ -3,6 +3,7 @@
 #include "tools/perf/session.hpp"
 
 #include "support/error.hpp"
+#include "support/printable.hpp"
 #include "tools/common/network.hpp"
 
 #include <sched.h>
@@ -121,7 +122,11 @@ void Session::fail(std::exception_ptr failure) noexcept {
 }
 
 void Session::fail(weft_status_t status, const char *message) noexcept {
-    fail(std::make_exception_ptr(Error(status, message)));
+    try {
+        throw Error(status, message);
+    } catch (const std::exception &) {
+        fail(std::current_exception());
+    }
 }
 
 void Session::send(Tag tag, Bytes body) {
@@ -185,7 +190,7 @@ std::optional<std::string> Session::take_peer_failure() {
         return std::nullopt;
     }
     reason.resize(result.length);
-    return reason;
+    return printable(reason);
 }
 
 std::optional<std::string> Session::abort(const std::string &reason) {

@@ -2,6 +2,8 @@
 // Compares both sides' links from one round trip to the next.
 #include "tools/perf/settle.hpp"
 
+#include "support/printable.hpp"
+
 #include <chrono>
 #include <fmt/format.h>
 
@@ -30,7 +32,7 @@ std::string describe_links(const Session &session) {
 /// The same for both sides.
 std::string survey(Session &session) {
     session.send(Tag::settle, bytes_of("?"));
-    const std::string theirs(text_of(session.receive(Tag::settle)));
+    const std::string theirs = printable(text_of(session.receive(Tag::settle)));
     const std::string ours = describe_links(session);
     return theirs.empty() || ours.empty() ? std::string() : theirs + ours;
 }
