@@ -57,7 +57,7 @@ int AddressVector::add(const std::byte *address, fi_addr_t &index) {
     if (const weft_status_t status = weft_address_id(address, address_length, &entry.worker);
         status != WEFT_OK) {
         refusal(status);
-        return -FI_EINVAL;
+        return status == WEFT_ERR_NO_MEMORY ? -FI_ENOMEM : -FI_EINVAL;
     }
     copy_bytes(entry.address.data(), address, address_length);
     if (free_.empty()) {

@@ -116,10 +116,19 @@ static handle_t ask_owner(struct mca_btl_base_endpoint_t *peer, struct question 
     pthread_mutex_lock(&asking);
     answered = false;
     lane_lock(MAIN_LANE);
-    tell(connection_to(MAIN_LANE, peer)->endpoint, AM_QUESTION, &question, sizeof question);
+    weft_endpoint_t *endpoint = connection_to(MAIN_LANE, peer)->endpoint;
+    tell(endpoint, AM_QUESTION, &question, sizeof question);
     lane_unlock(MAIN_LANE);
     while (!answered) {
         opal_progress();
+        /* The loss of another job's process does not end this one by itself. */
+        weft_endpoint_info_t info = {.size = sizeof info};
+        lane_lock(MAIN_LANE);
+        weft_endpoint_query(endpoint, &info);
+        lane_unlock(MAIN_LANE);
+        if (info.state >= WEFT_ENDPOINT_CLOSED && !answered) {
+            fail("to ask for a window's key", info.message);
+        }
     }
     const handle_t handle = answer;
     pthread_mutex_unlock(&asking);

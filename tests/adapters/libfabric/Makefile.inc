@@ -5,6 +5,7 @@ check_PROGRAMS += tests/adapters/libfabric/provider
 TESTS += tests/adapters/libfabric/provider
 threaded_tests += tests/adapters/libfabric/provider
 tests_adapters_libfabric_provider_SOURCES = \
+	tests/adapters/libfabric/forms.cpp \
 	tests/adapters/libfabric/messages.cpp \
 	tests/adapters/libfabric/rma.cpp \
 	tests/adapters/libfabric/setup.cpp \
