@@ -201,10 +201,13 @@ weft_status_t Link::send(Bytes header, Pieces payload) noexcept {
     const auto count = static_cast<unsigned>(total <= capacity ? 1 : (total - 1) / capacity + 1);
     const bool was_idle = outbox_.empty();
     Outbox::Burst burst;
-    if (state_ != State::open || !outbox_.admits(count) || route_->room() < count ||
-        !outbox_.add(exchange_.pool(), header, payload, length, mtu_, {burst.data(), count}))
-        [[unlikely]] {
+    if (state_ != State::open || !outbox_.admits(count) || route_->room() < count) [[unlikely]] {
         return refuse(count);
+    }
+    if (!outbox_.add(exchange_.pool(), header, payload, length, mtu_, {burst.data(), count}))
+        [[unlikely]] {
+        fail(WEFT_ERR_NO_MEMORY, "there is no memory to keep a packet");
+        return WEFT_ERR_BUSY;
     }
     transmit({burst.data(), count}, outbox_.is_pinched());
     // Behind the doorbell, and in a stream only once for each round trip.
