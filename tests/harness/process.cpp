@@ -16,6 +16,7 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -30,8 +31,8 @@ bool another_thread_runs() {
         std::string line;
         std::getline(std::ifstream(task.path() / "stat"), line);
         const std::size_t name_end = line.rfind(") ");
-        if (task.path().filename() != std::to_string(gettid()) && name_end != line.npos &&
-            line[name_end + 2] != 'S') {
+        if (task.path().filename() != std::to_string(syscall(SYS_gettid)) &&
+            name_end != line.npos && line[name_end + 2] != 'S') {
             return true;
         }
     }

@@ -125,18 +125,27 @@ TEST_RAILS(a_stalled_transfer_is_canceled) {
     });
 }
 
-TEST_RAILS(the_key_of_a_stalled_transfer_is_revoked) {
-    for_each({Transfer::put, Transfer::get}, 0, [](const Network &network, Transfer transfer) {
-        Stalled stalled(network, transfer, {});
-        stalled.remote.region.destroy();
-        std::ranges::fill(stalled.remote.bytes, new_byte);
-        network.restore();
-        CHECK_EQ(outcome(stalled.c.ab, stalled.op), WEFT_ERR_ACCESS);
-        stalled.drain();
-        CHECK(all_are(stalled.remote.bytes, new_byte));
-        CHECK(!has_new_bytes(stalled.local));
-        check_delivery(stalled.c.ab, stalled.c.b, large);
-    });
+void revoke_key(const Network &network, Transfer transfer) {
+    Stalled stalled(network, transfer, {});
+    stalled.remote.region.destroy();
+    std::ranges::fill(stalled.remote.bytes, new_byte);
+    network.restore();
+    CHECK_EQ(outcome(stalled.c.ab, stalled.op), WEFT_ERR_ACCESS);
+    stalled.drain();
+    CHECK(all_are(stalled.remote.bytes, new_byte));
+    CHECK(!has_new_bytes(stalled.local));
+    check_delivery(stalled.c.ab, stalled.c.b, large);
+}
+
+TEST_RAILS(the_key_of_a_stalled_put_is_revoked) {
+    for_each({Transfer::put}, 0, revoke_key);
+}
+
+TEST_RAILS(the_key_of_a_stalled_get_is_revoked) {
+    if (native_rma() && device().starts_with("siw")) {
+        skip("Soft-iWARP goes on answering a read from memory that has been deregistered");
+    }
+    for_each({Transfer::get}, 0, revoke_key);
 }
 
 } // namespace
