@@ -61,6 +61,9 @@ include tests/contract/concurrency.inc
 include tests/contract/connections.inc
 include tests/memory/Makefile.inc
 include tests/sim/Makefile.inc
+include tests/fuzz/Makefile.inc
+include tests/injection/Makefile.inc
+include tests/compat/Makefile.inc
 include tests/network/Makefile.inc
 include tests/rdma/Makefile.inc
 include tests/portability/Makefile.inc

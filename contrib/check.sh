@@ -6,7 +6,7 @@ set -uo pipefail
 . "$(dirname "$0")/common.sh"
 
 default_stages=(format shell python release mpi packages bench asan tsan install portability rdma tidy)
-full_stages=(dist)
+full_stages=(fuzz dist)
 passed=0 failed=0 skipped=0
 
 usage() {
@@ -240,6 +240,10 @@ stage_rdma() {
     else
         await_ahead rdma && run_suite rdma tests/rdma/run.sh build/release
     fi
+}
+
+stage_fuzz() {
+    run_suite fuzz tests/fuzz/run.sh --seconds 20
 }
 
 # The one build that compiles each file on its own. That is its point, so it needs no optimizer.

@@ -4,16 +4,18 @@
 
 unity_groups = src_plugins_libshm_la src_plugins_libtcp_la weft_info weft_io_demo weft_perf \
 	tests_harness_libharness_la tests_cxx_api tests_plugins_transports tests_sim_simulate \
-	libweft_fi_la tests_adapters_libfabric_provider \
+	tests_fuzz_targets libweft_fi_la tests_adapters_libfabric_provider \
 	$(addprefix tests_contract_,connections_calls connections_traffic messages_endpoints \
 		messages_faults messages_tags operations_faults operations_rma)
 
 # Other programs link these without the rest of their group,
 unity_shared = $(tests_tools_perf_parts_test_OBJECTS) tests/plugins/fake_host.o \
+	tests/harness/clock.o \
 	tests/contract/connections/common.o tests/contract/operations/layouts.o \
 	tests/contract/operations/memory.o
 # these have names that clash with it,
-unity_apart = %/plugin.lo src/plugins/tcp/watch.lo tests/plugins/shm.o
+unity_apart = %/plugin.lo src/plugins/tcp/watch.lo tests/plugins/shm.o \
+	tests/fuzz/datagrams.o
 # and this one inlines all that it can see, which would take many minutes.
 unity_apart += src/tools/perf/benchmark.o
 

@@ -10,6 +10,7 @@ tests_harness_libharness_la_SOURCES = \
 	tests/harness/check.cpp tests/harness/check.hpp \
 	tests/harness/data.cpp tests/harness/data.hpp \
 	tests/harness/harness.hpp \
+	tests/harness/hex.hpp \
 	tests/harness/node.cpp tests/harness/node.hpp \
 	tests/harness/op.cpp tests/harness/op.hpp \
 	tests/harness/process.cpp tests/harness/process.hpp \

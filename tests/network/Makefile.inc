@@ -3,8 +3,8 @@
 
 network_tests = tests/network/reach tests/network/outages tests/network/lifecycle
 check_PROGRAMS += $(network_tests)
-dist_check_SCRIPTS += tests/network/io_demo.sh
-TESTS += $(network_tests) tests/network/io_demo.sh
+dist_check_SCRIPTS += tests/network/io_demo.sh tests/network/soak.sh
+TESTS += $(network_tests) tests/network/io_demo.sh tests/network/soak.sh
 EXTRA_DIST += tests/network/namespaces.sh
 
 network_support = \

@@ -8,7 +8,7 @@ tests_plugins_transports_SOURCES = \
 	tests/plugins/conformance.cpp \
 	tests/plugins/fake_host.cpp tests/plugins/fake_host.hpp \
 	tests/plugins/lab.cpp tests/plugins/lab.hpp \
-	tests/plugins/shm.cpp \
+	tests/plugins/shm.cpp tests/plugins/shm_peer.hpp \
 	tests/plugins/shm_traffic.cpp \
 	tests/plugins/tcp.cpp tests/plugins/tcp_common.hpp \
 	tests/plugins/tcp_listeners.cpp \

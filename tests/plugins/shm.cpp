@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // What is particular to shm: a peer that misuses the ring, denied system calls, reads and tickets.
-#include "plugins/fake_host.hpp"
+#include "plugins/shm_peer.hpp"
 
 #include "harness/refuse.hpp"
 #include "plugins/shm/baton.hpp"
-#include "plugins/shm/doorbell.hpp"
-#include "plugins/shm/handshake.hpp"
 #include "plugins/shm/ticket.hpp"
 #include "support/random.hpp"
 
@@ -18,62 +16,6 @@ namespace weft::test {
 namespace {
 
 using shm::Label;
-
-constexpr shm::Geometry small{16, 32 * KiB};
-
-shm::Address address_of(const FakeHost &host) {
-    const Buffer address = host.address();
-    return shm::Address::parse(bytes_at(address.data(), address.size()));
-}
-
-/// A dialer that does by hand what the plugin would do.
-struct RawPeer {
-    explicit RawPeer(const FakeHost &host) {
-        CHECK(shm::try_connect(socket.get(), address_of(host), {}));
-    }
-
-    [[nodiscard]] bool try_greet() const {
-        return shm::send_greeting(socket.get(), greeting, std::array{doorbell.get(), file.get()});
-    }
-    void greet() const { CHECK(try_greet()); }
-
-    /// Polls until the acceptor answers, and returns its refusal, if it is one.
-    [[nodiscard]] std::string answer() const {
-        try {
-            poll_until([&] { return shm::receive_greeting(socket.get(), 1).has_value(); });
-            return {};
-        } catch (const Error &error) {
-            return error.what();
-        }
-    }
-
-    Fd socket = shm::open_link_socket();
-    Fd doorbell = shm::Doorbell::create_file();
-    Fd file = create_memory_file("test", small.file_size());
-    Mapping memory{file, small.file_size()};
-    shm::Channel out = small.channel(memory.data(), shm::Role::dialer);
-    shm::Channel in = small.channel(memory.data(), shm::Role::acceptor);
-    shm::Greeting greeting{shm::format_version, small, 0, 0, {}};
-};
-
-void limit_descriptors(rlim_t count) {
-    rlimit limit{};
-    CHECK_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
-    limit.rlim_cur = count;
-    CHECK_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
-}
-
-/// Leaves far more descriptors unread at `sink` than this process may have in flight.
-void clog(const FakeHost &sink) {
-    limit_descriptors(128);
-    const RawPeer peer(sink);
-    for (int count = 0; peer.try_greet(); ++count) {
-        if (count == 100) {
-            skip("descriptors in flight are not limited here");
-        }
-    }
-    limit_descriptors(64);
-}
 
 weft_status_t read_from(const LinkEnd &end, const void *source, Buffer &to) {
     const std::array<iovec, 2> halves{{{to.data(), 100}, {to.data() + 100, to.size() - 100}}};
@@ -125,7 +67,7 @@ TEST_SHM(a_corrupt_slot_fails_only_its_link) {
     };
     Linked pair;
     for (const auto &[label, position] : labels_and_positions) {
-        const RawPeer peer(pair.right);
+        const ShmPeer peer(pair.right);
         peer.greet();
         LinkEnd &end = pair.right.accept();
         peer.out.slot(0).side_position() = position;
@@ -141,7 +83,7 @@ TEST_SHM(a_baton_that_would_never_be_due_fails_the_link) {
     using shm::Baton;
     FakeHost host;
     for (const std::uint32_t stamp : {Baton::stamp(1, 0), Baton::stamp(0, small.slots + 1)}) {
-        const RawPeer peer(host);
+        const ShmPeer peer(host);
         peer.greet();
         LinkEnd &end = host.accept();
         peer.out.signals->baton.label = Label::pack(stamp, 16, 8);
@@ -152,7 +94,7 @@ TEST_SHM(a_baton_that_would_never_be_due_fails_the_link) {
 
 TEST_SHM(a_frame_by_baton_stays_intact_while_its_slot_is_written_again) {
     FakeHost host;
-    const RawPeer peer(host);
+    const ShmPeer peer(host);
     peer.greet();
     LinkEnd &end = host.accept();
     shm::Slot &slot = peer.out.signals->baton;
@@ -169,7 +111,7 @@ TEST_SHM(a_frame_by_baton_stays_intact_while_its_slot_is_written_again) {
 
 TEST_SHM(releasing_what_was_never_sent_fails_the_link) {
     FakeHost host;
-    const RawPeer peer(host);
+    const ShmPeer peer(host);
     peer.greet();
     LinkEnd &end = host.accept();
     peer.in.signals->slots_released = 1000;
@@ -179,22 +121,22 @@ TEST_SHM(releasing_what_was_never_sent_fails_the_link) {
 
 TEST_SHM(a_wrong_greeting_is_refused_in_words) {
     FakeHost host;
-    const auto refusal_of = [&](const std::function<void(RawPeer &)> &spoil) {
-        RawPeer peer(host);
+    const auto refusal_of = [&](const std::function<void(ShmPeer &)> &spoil) {
+        ShmPeer peer(host);
         spoil(peer);
         peer.greet();
         return peer.answer();
     };
     const auto unsealed = [] { return memfd_create("test", MFD_CLOEXEC); };
-    CHECK_CONTAINS(refusal_of([](RawPeer &p) { p.greeting.version = 7; }), "format 7");
-    CHECK_CONTAINS(refusal_of([](RawPeer &p) { p.greeting.geometry.slots = 17; }), "malformed");
-    CHECK_CONTAINS(refusal_of([](RawPeer &p) { p.greeting.button = ~0U; }), "malformed");
-    CHECK_CONTAINS(refusal_of([](RawPeer &p) { p.greeting.geometry.side_size *= 2; }), "size");
-    CHECK_CONTAINS(refusal_of([&](RawPeer &p) { p.file = Fd::try_open(unsealed); }), "sealed");
-    CHECK_CONTAINS(refusal_of([](RawPeer &p) { p.doorbell = create_memory_file("test", 0); }),
+    CHECK_CONTAINS(refusal_of([](ShmPeer &p) { p.greeting.version = 7; }), "format 7");
+    CHECK_CONTAINS(refusal_of([](ShmPeer &p) { p.greeting.geometry.slots = 17; }), "malformed");
+    CHECK_CONTAINS(refusal_of([](ShmPeer &p) { p.greeting.button = ~0U; }), "malformed");
+    CHECK_CONTAINS(refusal_of([](ShmPeer &p) { p.greeting.geometry.side_size *= 2; }), "size");
+    CHECK_CONTAINS(refusal_of([&](ShmPeer &p) { p.file = Fd::try_open(unsealed); }), "sealed");
+    CHECK_CONTAINS(refusal_of([](ShmPeer &p) { p.doorbell = create_memory_file("test", 0); }),
                    "too small");
     CHECK(host.ends.empty());
-    CHECK_EQ(refusal_of([](RawPeer &) {}), "");
+    CHECK_EQ(refusal_of([](ShmPeer &) {}), "");
 }
 
 TEST_SHM(silent_connections_are_bounded) {
@@ -204,7 +146,7 @@ TEST_SHM(silent_connections_are_bounded) {
     std::vector<Fd> silent;
     for (std::size_t i = 0; i < count; ++i) {
         const int socket = silent.emplace_back(shm::open_link_socket()).get();
-        CHECK(shm::try_connect(socket, address_of(pair.right), {}));
+        CHECK(shm::try_connect(socket, shm_address_of(pair.right), {}));
         pair.right.poll();
     }
     CHECK_LE(open_descriptors(), before + count + 256);
@@ -216,7 +158,7 @@ TEST_SHM(a_silent_connection_expires_while_the_port_sleeps) {
         skip("it takes ten seconds, so only a full run has it");
     }
     FakeHost host;
-    const RawPeer peer(host);
+    const ShmPeer peer(host);
     char byte = 0;
     host.sleep_until([&] { return recv(peer.socket.get(), &byte, 1, 0) == 0; });
     CHECK(host.ends.empty());
@@ -224,7 +166,7 @@ TEST_SHM(a_silent_connection_expires_while_the_port_sleeps) {
 
 TEST_SHM(a_full_backlog_is_dialed_again) {
     FakeHost host;
-    shm::Address address = address_of(host);
+    shm::Address address = shm_address_of(host);
     address.name = random_id();
     const Fd listener = shm::listen_at(address);
     CHECK_EQ(listen(listener.get(), 0), 0);
@@ -278,7 +220,7 @@ TEST_SHM(a_greeting_waits_while_too_many_descriptors_are_in_flight) {
 TEST_SHM(a_greeting_that_cannot_be_read_is_not_taken_for_a_hang_up) {
     Child([](const Channel &) {
         FakeHost host;
-        const RawPeer peer(host);
+        const ShmPeer peer(host);
         peer.greet();
         refuse({{SYS_recvmsg, ENOMEM}});
         poll_until([&] { return !host.log_lines.empty(); });

@@ -15,11 +15,12 @@ EXTRA_PROGRAMS = $(rdma_programs)
 CLEANFILES += $(rdma_programs)
 
 rdma_contract_tests = $(filter-out %/steady,$(filter tests/contract/% tests/plugins/%,$(TESTS)))
-rdma_known_tests = $(sort $(rdma_contract_tests) $(rdma_programs) \
+rdma_known_tests = $(sort $(rdma_contract_tests) $(rdma_programs) tests/injection/failures \
 	$(foreach job,$(rdma_guest_tests) $(rdma_guest_full_tests),$(filter tests/%,$(subst :, ,$(job)))))
 rdma_sample_jobs = $(rdma_contract_sample) $(rdma_guest_tests)
 rdma_full_jobs = $(foreach where,$(rdma_contract_places), \
-		$(where):plugins/transports $(where):contract $(where):rdma/faults) \
+		$(where):plugins/transports $(where):contract $(where):rdma/faults \
+		$(where):injection/failures) \
 	$(rdma_guest_tests) $(rdma_guest_full_tests)
 
 rdma_contract_places =
@@ -38,7 +39,7 @@ rdma_contract_sample += ud:messages/tags:every_length ud:operations/rma:a_notifi
 rdma_contract_sample += ud:rdma/faults:loss_duplication
 endif
 
-.PHONY: rdma-base
+.PHONY: rdma-base rdma-programs
 rdma-base: $(lib_LTLIBRARIES) $(plugin_LTLIBRARIES)
 
 print-rdma_%:
@@ -83,3 +84,5 @@ include tests/rdma/ud.inc
 include tests/rdma/dc.inc
 include tests/rdma/rdmacm.inc
 include tests/memory/guest.inc
+
+rdma-programs: $(rdma_programs)

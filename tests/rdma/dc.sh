@@ -8,7 +8,7 @@ build=${abs_top_builddir:?}
 sample=(plugins/transports contract/messages/tags contract/operations/{rma,streams}
     contract/concurrency/{sleeping,threads})
 everything=(
-    plugins/transports
+    plugins/transports injection/failures:verbs
     contract/messages/{endpoints,tags,faults}
     contract/operations/{active_messages,streams,rma,faults,persistence}
     contract/connections/{calls,traffic,threads}

@@ -79,6 +79,7 @@ in_guest() {
     # shellcheck disable=SC2016 # The guest's shell expands it.
     "$here/guest.sh" --timeout "$seconds" --read "$abs_top_srcdir" --read "$build" \
         env abs_top_builddir="$build" abs_top_srcdir="$abs_top_srcdir" \
+        ${GCOV_PREFIX:+"GCOV_PREFIX=$GCOV_PREFIX"} \
         bash -c 'mount --bind . /var/tmp && exec "$@"' - "$here/jobs.sh" "${jobs[@]}"
 }
 

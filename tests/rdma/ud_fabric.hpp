@@ -117,6 +117,7 @@ public:
     bool away = false; ///< Only the service thread runs.
     bool stopped = false;
     bool refuses = false;
+    bool trusting = true; ///< For the ends to come.
 
 private:
     struct Way;
@@ -301,6 +302,7 @@ inline void Host::restart() {
 inline End &Host::adopt(weft_link_t *link) {
     End &end = ends.emplace_back();
     end.link = static_cast<ud::Link *>(link);
+    end.trusting = trusting;
     link->owner = &end;
     return end;
 }
