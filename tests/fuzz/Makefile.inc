@@ -22,7 +22,7 @@ tests_fuzz_targets_SOURCES = \
 	tests/fuzz/ring.cpp \
 	tests/fuzz/settings.cpp \
 	tests/fuzz/tcp_stream.cpp
-tests_fuzz_targets_LDADD = src/plugins/libshm.la src/plugins/libtcp.la $(HARNESS_LIBS)
+tests_fuzz_targets_LDADD = src/plugins/libshm.la src/plugins/libtcp.la $(HARNESS_LIBS) -ldl
 tests_fuzz_targets_LDFLAGS = -no-install -export-dynamic $(FUZZ_LDFLAGS)
 EXTRA_tests_fuzz_targets_DEPENDENCIES = tests/fuzz/libweft-puppet.la
 if BUILD_UD
