@@ -86,6 +86,9 @@ void sweep_system_calls(Story story) {
 }
 
 TEST_ONCE(each_allocation_of_a_context_fails_in_turn) {
+#if __GNUC__ < 12 && !defined(__clang__)
+    skip("GCC 11 leaks an aggregate's earlier members if a later one throws");
+#endif
     sweep_allocations(start_up, sample_or_full(23, 1));
 }
 

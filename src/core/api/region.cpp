@@ -144,7 +144,9 @@ weft_status_t weft_key_unpack(weft_context_t *context, const void *packed, size_
         const auto &owner = required(context, "context").shared;
         weft_key_t *&out = required(key, "key");
         const auto &first = required(static_cast<const std::byte *>(packed), "packed");
-        out = new weft_key{owner, Key({&first, length}, sharing_plugins(*owner))};
+        // Made first, as GCC 11 leaks an aggregate's earlier members if a later one throws.
+        Key unpacked({&first, length}, sharing_plugins(*owner));
+        out = new weft_key{owner, std::move(unpacked)};
     });
 }
 
@@ -152,7 +154,8 @@ weft_status_t weft_key_from_number(weft_context_t *context, uint64_t number, wef
     return attempt([&] {
         const auto &owner = required(context, "context").shared;
         weft_key_t *&out = required(key, "key");
-        out = new weft_key{owner, Key(number)};
+        Key numbered(number);
+        out = new weft_key{owner, std::move(numbered)};
     });
 }
 
