@@ -11,14 +11,14 @@ counting='-Og --coverage -fprofile-update=atomic'
 
 contrib/install-deps.sh build check libfabric coverage
 quietly ./autogen.sh
-configure coverage --enable-unity --enable-werror --disable-static
+configure coverage --enable-unity --enable-werror --disable-static LDFLAGS=--coverage
 build coverage CFLAGS="$counting" CXXFLAGS="$counting"
-variables=(CXXFLAGS=-Og LDFLAGS=--coverage)
-build coverage check TESTS= rdma-programs "${variables[@]}"
+build coverage check TESTS= CXXFLAGS=-Og
+build coverage rdma-programs CXXFLAGS=-Og
 find "$work" -name '*.gcda' -delete
 
 status=0
-build coverage check "${variables[@]}" || status=1
+build coverage check CC="${CC:-gcc} --coverage" || status=1 # Some tests link programs themselves.
 # The guest can write only to a folder of its own, which it sees as /var/tmp.
 guest_counts=$work/tests/rdma/scratch/counts
 rm -rf "$guest_counts"

@@ -16,7 +16,7 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 # A fragment may use these without including them.
 PRELUDES = {
     "c": "#include <stdio.h>\n#include <stdlib.h>\n"
-    "#include <weft/memhooks.h>\n",
+    "#include <weft/memhooks.h>\n#include <weft/weft.h>\n",
     "cpp": "#include <iostream>\n#include <weft/weft.hpp>\nusing namespace std::chrono_literals;\n",
 }
 COMPILERS = {"c": "cc -std=c11", "cpp": "c++ -std=c++20"}
