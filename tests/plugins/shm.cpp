@@ -17,6 +17,25 @@ namespace {
 
 using shm::Label;
 
+void limit_descriptors(rlim_t count) {
+    rlimit limit{};
+    CHECK_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    limit.rlim_cur = count;
+    CHECK_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+}
+
+/// Leaves far more descriptors unread at `sink` than this process may have in flight.
+void clog(const FakeHost &sink) {
+    limit_descriptors(128);
+    const ShmPeer peer(sink);
+    for (int count = 0; peer.try_greet(); ++count) {
+        if (count == 100) {
+            skip("descriptors in flight are not limited here");
+        }
+    }
+    limit_descriptors(64);
+}
+
 weft_status_t read_from(const LinkEnd &end, const void *source, Buffer &to) {
     const std::array<iovec, 2> halves{{{to.data(), 100}, {to.data() + 100, to.size() - 100}}};
     return end.plugin->read(end.link, reinterpret_cast<uintptr_t>(source), halves.data(), 2);

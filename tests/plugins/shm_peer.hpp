@@ -46,23 +46,4 @@ struct ShmPeer {
     shm::Greeting greeting{shm::format_version, small, 0, 0, {}};
 };
 
-void limit_descriptors(rlim_t count) {
-    rlimit limit{};
-    CHECK_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
-    limit.rlim_cur = count;
-    CHECK_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
-}
-
-/// Leaves far more descriptors unread at `sink` than this process may have in flight.
-void clog(const FakeHost &sink) {
-    limit_descriptors(128);
-    const ShmPeer peer(sink);
-    for (int count = 0; peer.try_greet(); ++count) {
-        if (count == 100) {
-            skip("descriptors in flight are not limited here");
-        }
-    }
-    limit_descriptors(64);
-}
-
 } // namespace weft::test

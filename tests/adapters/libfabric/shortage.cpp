@@ -41,7 +41,8 @@ namespace {
 /// allocations that `call` makes, until all have had their turn.
 template <class Attempt> void fail_each_allocation(Attempt attempt) {
     unsigned turn = 0;
-    for (bool reached = true; reached;) {
+    bool reached = true;
+    while (reached) {
         const Note note("allocation", ++turn);
         attempt([&](const std::function<ssize_t()> &call) {
             until_failure = turn;
