@@ -18,7 +18,8 @@ build coverage rdma-programs CXXFLAGS=-Og
 find "$work" -name '*.gcda' -delete
 
 status=0
-build coverage check CC="${CC:-gcc} --coverage" || status=1 # Some tests link programs themselves.
+# Some tests link programs of their own, which need gcov's library but not its wrapper of fork().
+build coverage check CC="${CC:-gcc} -Wl,-u,__gcov_init,-u,__gcov_merge_add,-lgcov" || status=1
 # The guest can write only to a folder of its own, which it sees as /var/tmp.
 guest_counts=$work/tests/rdma/scratch/counts
 rm -rf "$guest_counts"
