@@ -54,10 +54,14 @@ void with_failing_system_call(unsigned number, int error, const std::function<vo
     constexpr int not_yet = -2;
     std::atomic<int> questions{not_yet};
     std::atomic<bool> ended{false};
-    std::thread thread([&] {
+    const auto filtered = [&] {
         if ((questions = ask_about(number)) >= 0) {
             guarded(body);
         }
+    };
+    // A thread makes system calls until it is gone, so another one waits for that.
+    std::thread thread([&] {
+        std::thread(filtered).join();
         ended = true;
     });
     while (!ended) {
@@ -65,8 +69,8 @@ void with_failing_system_call(unsigned number, int error, const std::function<vo
             answer(entry.fd, error);
         }
     }
-    ::close(questions); // First, as the thread may make that call as it exits.
     thread.join();
+    ::close(questions);
     if (questions < 0) {
         skip("this system has no seccomp notifications");
     }
