@@ -21,18 +21,22 @@ std::string json_of(const weft_counters_t &counters) {
 }
 
 std::string json_of(const weft_link_info_t &link) {
+    static_assert(sizeof link == offsetof(weft_link_info_t, bytes_in_transit) + sizeof(uint64_t),
+                  "a new field belongs in the JSON too");
     static constexpr std::array states = {"connecting", "up", "retiring", "down"};
     return text(R"({{"transport":{},"device":{},"peer_device":{},"remote":{},"state":"{}",)"
-                R"("carries_stream":{},"carries_data":{},"frames_sent":{},"frames_received":{},)"
+                R"("carries_stream":{},"carries_data":{},"inline_limit":{},"eager_limit":{},)"
+                R"("frames_sent":{},"frames_received":{},)"
                 R"("bytes_sent":{},"bytes_received":{},"direct_bytes":{},"retries":{},)"
                 R"("queue_pair":{},"work_requests":{},"doorbells":{},"send_completions":{},)"
-                R"("receive_completions":{},"retransmissions":{}}})",
+                R"("receive_completions":{},"retransmissions":{},"bytes_in_transit":{}}})",
                 json_string(link.transport), json_string(link.device),
                 json_string(link.peer_device), json_string(link.remote), states[link.state],
-                link.carries_stream != 0, link.carries_data != 0, link.frames_sent,
-                link.frames_received, link.bytes_sent, link.bytes_received, link.direct_bytes,
-                link.retries, link.queue_pair, link.work_requests, link.doorbells,
-                link.send_completions, link.receive_completions, link.retransmissions);
+                link.carries_stream != 0, link.carries_data != 0, link.inline_limit,
+                link.eager_limit, link.frames_sent, link.frames_received, link.bytes_sent,
+                link.bytes_received, link.direct_bytes, link.retries, link.queue_pair,
+                link.work_requests, link.doorbells, link.send_completions, link.receive_completions,
+                link.retransmissions, link.bytes_in_transit);
 }
 
 std::string json_of(Peer &peer) {

@@ -99,5 +99,21 @@ TEST(the_json_has_the_counters_of_the_worker_its_endpoints_and_their_links) {
     CHECK(json_of(Node()).at("endpoints").empty());
 }
 
+TEST_ON("tcp", the_json_of_a_link_has_its_limits_and_its_bytes_in_transit) {
+    Pair pair({"TCP_RECEIVE_BUFFER=64K"});
+    pair.b.paused = true;
+    const Buffer bytes(MiB);
+    const Op sent = send(pair.ab, bytes, 1, {.flags = WEFT_OP_EAGER});
+    const auto of_link = [&](const char *name) {
+        return json_of(pair.a).at("endpoints").at(0).at("links").at(0).at(name).get<std::size_t>();
+    };
+    progress_until([&] { return of_link("bytes_in_transit") > 0; });
+    CHECK_EQ(of_link("inline_limit"), pair.ab.link().inline_limit);
+    CHECK_EQ(of_link("eager_limit"), pair.ab.link().eager_limit);
+    pair.b.paused = false;
+    CHECK_OK(sent.wait());
+    progress_until([&] { return of_link("bytes_in_transit") == 0; });
+}
+
 } // namespace
 } // namespace weft::test
