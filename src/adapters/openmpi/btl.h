@@ -121,6 +121,8 @@ extern mca_btl_base_module_t module;
 
 /* Ends the job: Open MPI 4 cannot go on without a message, and would wait for it for ever. */
 _Noreturn void fail(const char *doing, const char *reason);
+/* Ends the job unless an allocation, such as one within a call of Open MPI's, has succeeded. */
+void check_allocated(bool allocated);
 void *allocate(size_t size);
 
 static inline void check(const weft_completion_t *completion, const char *doing) {

@@ -87,11 +87,15 @@ void fail(const char *doing, const char *reason) {
     _exit(1);
 }
 
-void *allocate(size_t size) {
-    void *block = malloc(size);
-    if (OPAL_UNLIKELY(block == NULL)) {
+void check_allocated(bool allocated) {
+    if (OPAL_UNLIKELY(!allocated)) {
         fail("to allocate", "out of memory");
     }
+}
+
+void *allocate(size_t size) {
+    void *block = malloc(size);
+    check_allocated(block != NULL);
     return block;
 }
 
@@ -148,13 +152,16 @@ static int register_parameters(void) {
 /* Whether the list of BTLs names this one. A list of exclusions does not ask for it. */
 static bool is_asked_for(void) {
     const char *list = opal_btl_base_framework.framework_selection;
-    char **names = list != NULL && list[0] != '^' ? opal_argv_split(list, ',') : NULL;
-    bool found = false;
-    for (char **name = names; name != NULL && *name != NULL; ++name) {
-        found = found || strcmp(*name, "weft") == 0;
+    if (list == NULL || list[0] == '^') {
+        return false;
     }
-    opal_argv_free(names);
-    return found;
+    for (size_t length = 0; *list != '\0'; list += length + (list[length] == ',')) {
+        length = strcspn(list, ",");
+        if (length == strlen("weft") && strncmp(list, "weft", length) == 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool refuse(const char *reason) {
@@ -182,7 +189,7 @@ static void add_setting(char ***settings, const char *name, const char *value) {
         const size_t size = strlen(name) + strlen(value) + sizeof "=";
         char *setting = allocate(size);
         (void)snprintf(setting, size, "%s=%s", name, value);
-        opal_argv_append_nosize(settings, setting);
+        check_allocated(opal_argv_append_nosize(settings, setting) == OPAL_SUCCESS);
         free(setting);
     }
 }

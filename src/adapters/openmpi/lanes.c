@@ -39,9 +39,7 @@ bool lane_open(struct lane *lane, uint64_t flags) {
         return false;
     }
     OBJ_CONSTRUCT(&lane->by_worker, opal_hash_table_t);
-    if (opal_hash_table_init(&lane->by_worker, 16) != OPAL_SUCCESS) {
-        fail("to allocate", "out of memory");
-    }
+    check_allocated(opal_hash_table_init(&lane->by_worker, 16) == OPAL_SUCCESS);
     lane->worker = worker;
     opal_output_verbose(MCA_BASE_VERBOSE_INFO, opal_btl_base_framework.framework_output,
                         "btl/weft: rank %u opened worker %td", OPAL_PROC_MY_NAME.vpid,

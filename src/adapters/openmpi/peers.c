@@ -49,7 +49,7 @@ int add_procs(mca_btl_base_module_t *self, size_t count, opal_proc_t **procs,
     for (size_t i = 0; i < count; ++i) {
         peers[i] = look_up(procs[i]);
         if (peers[i] != NULL && reachable != NULL) {
-            opal_bitmap_set_bit(reachable, (int)i);
+            check_allocated(opal_bitmap_set_bit(reachable, (int)i) == OPAL_SUCCESS);
         }
     }
     return OPAL_SUCCESS;
@@ -95,9 +95,8 @@ static struct connection *make_connection(void) {
 static void add_connection(struct lane *lane, struct connection *connection, uint64_t worker) {
     connection->next = lane->connections;
     lane->connections = connection;
-    if (opal_hash_table_set_value_uint64(&lane->by_worker, worker, connection) != OPAL_SUCCESS) {
-        fail("to allocate", "out of memory");
-    }
+    const int status = opal_hash_table_set_value_uint64(&lane->by_worker, worker, connection);
+    check_allocated(status == OPAL_SUCCESS);
 }
 
 /* Owning a peer's connection is what brings word of that peer's death. */

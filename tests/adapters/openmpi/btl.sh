@@ -170,6 +170,11 @@ a_bad_parameter_is_explained() {
         ! run shm 2 truncation --mca btl_weft_eager_limit 100 && says 'cannot start: .*from 512'
 }
 
+a_parameter_is_not_dropped_for_want_of_memory() {
+    ! mpi shm 1 --mca btl_weft_transports shm "$programs/shortage" &&
+        says 'failed to allocate: out of memory'
+}
+
 memory_hooks_are_fed_only_where_they_serve() {
     run shm 1 hooks && says '^not fed, not reported' &&
         run shm 1 hooks --mca btl_weft_memory_hooks always && says '^fed, reported'
@@ -217,5 +222,6 @@ check a_buffered_message_is_sent_once shm tcp
 check it_stays_out_unless_it_is_named
 check parameters_take_lists_and_override_the_environment
 check a_bad_parameter_is_explained
+check a_parameter_is_not_dropped_for_want_of_memory
 check memory_hooks_are_fed_only_where_they_serve
 exit "$failed"
