@@ -15,6 +15,7 @@ tests_fuzz_targets_SOURCES = \
 	tests/harness/clock.cpp tests/harness/clock.hpp \
 	tests/plugins/fake_host.cpp tests/plugins/shm_peer.hpp \
 	tests/fuzz/application.cpp tests/fuzz/application.hpp \
+	tests/fuzz/breaches.cpp \
 	tests/fuzz/frames.cpp \
 	tests/fuzz/fuzz.cpp tests/fuzz/fuzz.hpp \
 	tests/fuzz/packed.cpp \

@@ -2,8 +2,6 @@
 // The calls that a script can make.
 #include "fuzz/application.hpp"
 
-#include "core/endpoint/address.hpp"
-
 namespace weft::test {
 namespace {
 
@@ -78,15 +76,6 @@ Application::~Application() {
     weft_region_destroy(region_);
 }
 
-Buffer Application::address_of(std::uint64_t worker) const {
-    const void *own = nullptr;
-    std::size_t length = 0;
-    CHECK_OK(weft_worker_address(worker_, &own, &length));
-    Buffer address = as_buffer(bytes_at(own, length));
-    std::memcpy(&address[offsetof(Address::Header, worker)], &worker, sizeof worker);
-    return address;
-}
-
 void Application::make_endpoint(const Endpoint::Maker &make) {
     auto params = sized<weft_endpoint_params_t>();
     params.on_error = [](void *, weft_endpoint_t *, weft_status_t status, const char *message) {
@@ -157,7 +146,7 @@ void Application::manage(Script &script) {
     switch (script.below(9)) {
     case 0:
         return make_endpoint([&](auto *params, auto **made) {
-            const Buffer address = address_of(usual_peer + script.below(2));
+            const Buffer address = puppet_->address_of(usual_peer + script.below(2));
             return weft_endpoint_create(worker_, address.data(), address.size(), params, made);
         });
     case 1:

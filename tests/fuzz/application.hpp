@@ -23,7 +23,6 @@ public:
 
     [[nodiscard]] Puppet &puppet() const { return *puppet_; }
     [[nodiscard]] std::size_t endpoint_count() const { return endpoints_.size(); }
-    [[nodiscard]] Buffer address_of(std::uint64_t worker) const;
 
     /// Makes one call.
     void step(Script &script);

@@ -17,9 +17,9 @@ public:
             PuppetLink &link = accept(false);
             const wire::Identity identity{
                 Application::usual_peer, weft_worker_id(puppet_.worker), 1, 1, 1, 0};
-            deliver(link, wire::Greeting{{wire::Type::hello}}, as_buffer(fields(identity).bytes()));
-            deliver(link, wire::Lead{wire::Type::ready});
-            deliver(link, wire::Count{{.type = wire::Type::switch_stream, .number = 1}});
+            link.deliver(wire::Greeting{{wire::Type::hello}}, as_buffer(fields(identity).bytes()));
+            link.deliver(wire::Lead{wire::Type::ready});
+            link.deliver(wire::Count{{.type = wire::Type::switch_stream, .number = 1}});
         });
         CHECK(application_.endpoint_count() == 1);
     }
@@ -44,29 +44,13 @@ public:
 private:
     std::uint64_t number() { return script_.number(puppet_.known); }
 
-    template <class Header>
-    void deliver(PuppetLink &link, const Header &header, const Buffer &payload = {}) {
-        deliver(link, as_buffer(bytes_at(&header, sizeof header)), payload, false);
-    }
-
-    void deliver(PuppetLink &link, const Buffer &header, const Buffer &payload, bool in_place) {
-        const weft_host_t &host = *puppet_.host;
-        void *place = in_place && !payload.empty()
-                          ? host.place(&link, header.data(), header.size(), payload.size())
-                          : nullptr;
-        const void *bytes = payload.empty() ? header.data() : payload.data();
-        if (place != nullptr) {
-            std::memcpy(place, std::exchange(bytes, nullptr), payload.size());
-        }
-        host.frame(&link, header.data(), header.size(), bytes, payload.size());
-    }
-
     PuppetLink &accept(bool through_listener) {
-        PuppetLink &link = puppet_.add_link(script_.byte(), through_listener);
-        link.state = PuppetLink::State::up;
-        link.listener = through_listener ? puppet_.listener : nullptr;
-        CHECK_OK(puppet_.host->incoming(puppet_.host, &link));
-        return link;
+        return puppet_.accept(script_.byte(), through_listener);
+    }
+
+    Writer fields(const wire::Identity &identity) {
+        const std::uint8_t generation = script_.byte();
+        return puppet_.fields(identity, generation, script_.flag());
     }
 
     PuppetLink *choose_link() {
@@ -99,23 +83,6 @@ private:
         }
     }
 
-    template <class T> static void add_field(Writer &out, wire::Field field, const T &value) {
-        out.write(field);
-        out.append_counted(bytes_at(&value, sizeof value));
-    }
-
-    Writer fields(const wire::Identity &identity) {
-        Writer out;
-        add_field(out, wire::Field::identity, identity);
-        add_field(out, wire::Field::credit, wire::Credits{MiB, 100, MiB, 20'000, 4});
-        add_field(out, wire::Field::eager, wire::EagerLimits{MiB, MiB});
-        add_field(out, wire::Field::link,
-                  wire::LinkTerms{10'000 * milliseconds, script_.byte(), 1, script_.flag()});
-        out.write(wire::Field::address);
-        out.append_counted(as_bytes(application_.address_of(identity.worker)));
-        return out;
-    }
-
     /// Sound but for its identity, and then with any fields behind that, and any damage.
     void say_greeting(PuppetLink &link) {
         const wire::Type type = script_.flag() ? wire::Type::hello : wire::Type::welcome;
@@ -131,7 +98,7 @@ private:
             out.write(static_cast<std::uint16_t>(script_.below(12)));
             out.append_counted(as_bytes(script_.literal()));
         }
-        deliver(link, wire::Greeting{{type}}, script_.damaged(as_buffer(out.bytes())));
+        link.deliver(wire::Greeting{{type}}, script_.damaged(as_buffer(out.bytes())));
     }
 
     /// Mostly of a known type and of its length, and if it names a region then the real one.
@@ -155,7 +122,7 @@ private:
         Buffer payload(start.begin(), start.end());
         payload.resize(start.size() +
                        ((shape & 16) != 0 ? number() % (link.max_payload - 255) : 0));
-        deliver(link, as_buffer(header.bytes()), payload, (shape & 4) != 0);
+        link.deliver(as_buffer(header.bytes()), payload, (shape & 4) != 0);
     }
 
     void say(bool greeting) {

@@ -20,7 +20,8 @@ void try_worker_address(const Application &application, Script &script) {
     weft_worker_t *worker = application.puppet().worker;
     Buffer brief(WEFT_SHORT_ADDRESS_LENGTH);
     CHECK_OK(weft_worker_short_address(worker, brief.data()));
-    const Buffer address = script.damaged(script.flag() ? brief : application.address_of(1));
+    const Buffer address =
+        script.damaged(script.flag() ? brief : application.puppet().address_of(1));
     std::uint64_t id = 0;
     const weft_status_t status = weft_address_id(address.data(), address.size(), &id);
     check_refusal(status);

@@ -2,7 +2,7 @@
 // The puppet's table. It checks what the core sends, and notes the ids in it.
 #include "fuzz/puppet.hpp"
 
-#include "core/endpoint/wire.hpp"
+#include "core/endpoint/address.hpp"
 #include "support/plugin_calls.hpp"
 
 #include <netinet/in.h>
@@ -33,6 +33,8 @@ void learn_from(Puppet &puppet, Bytes header, Pieces payload) {
         Reader fields(bytes_at(payload[0].iov_base, payload[0].iov_len));
         CHECK(fields.read<wire::Field>() == wire::Field::identity);
         learn(puppet, Reader(fields.take_counted()).read<wire::Identity>().token);
+    } else if (type == wire::Type::refuse) {
+        puppet.refusal.assign(static_cast<const char *>(payload[0].iov_base), payload[0].iov_len);
     } else if (type == wire::Type::offer) {
         learn(puppet, Reader(header).read<wire::Offer>().transfer);
     } else if (header.size() == sizeof(wire::Rma) && wire::is_ordered(type)) {
@@ -127,7 +129,11 @@ constexpr weft_plugin_t puppet_table{
         },
     .listen =
         [](weft_port_t *port, const sockaddr *, void *owner, weft_listening_t **listening,
-           weft_reason_t *) {
+           weft_reason_t *reason) {
+            if (puppet_of(port).listen_status != WEFT_OK) {
+                std::string_view("the test says so").copy(reason->text, sizeof reason->text);
+                return puppet_of(port).listen_status;
+            }
             puppet_of(port).listener = owner;
             *listening = new PuppetListening{{}, &puppet_of(port)};
             std::memcpy(&(*listening)->address, &far_end, sizeof far_end);
@@ -174,6 +180,18 @@ constexpr weft_plugin_t puppet_table{
 
 } // namespace
 
+void PuppetLink::deliver(const Buffer &header, const Buffer &payload, bool in_place) {
+    const weft_host_t &host = *port->host;
+    void *place = in_place && !payload.empty()
+                      ? host.place(this, header.data(), header.size(), payload.size())
+                      : nullptr;
+    const void *bytes = payload.empty() ? header.data() : payload.data();
+    if (place != nullptr) {
+        std::memcpy(place, std::exchange(bytes, nullptr), payload.size());
+    }
+    host.frame(this, header.data(), header.size(), bytes, payload.size());
+}
+
 void Puppet::act(const std::function<void()> &event) {
     cue = &event;
     weft_worker_progress(worker);
@@ -195,12 +213,43 @@ PuppetLink &Puppet::add_link(std::uint8_t traits, bool through_listener) {
     return link;
 }
 
-PuppetContext::PuppetContext() {
+PuppetLink &Puppet::accept(std::uint8_t traits, bool through_listener) {
+    PuppetLink &link = add_link(traits, through_listener);
+    link.state = PuppetLink::State::up;
+    link.listener = through_listener ? listener : nullptr;
+    CHECK_OK(host->incoming(host, &link));
+    return link;
+}
+
+Buffer Puppet::address_of(std::uint64_t peer) const {
+    const void *own = nullptr;
+    std::size_t length = 0;
+    CHECK_OK(weft_worker_address(worker, &own, &length));
+    Buffer packed = as_buffer(bytes_at(own, length));
+    std::memcpy(&packed[offsetof(Address::Header, worker)], &peer, sizeof peer);
+    return packed;
+}
+
+Writer Puppet::fields(const wire::Identity &identity, std::uint32_t generation,
+                      bool failover) const {
+    Writer out;
+    add_field(out, wire::Field::identity, identity);
+    add_field(out, wire::Field::credit, wire::Credits{MiB, 100, MiB, 20'000, 4});
+    add_field(out, wire::Field::eager, wire::EagerLimits{MiB, MiB});
+    add_field(out, wire::Field::link,
+              wire::LinkTerms{10'000 * milliseconds, generation, 1, failover});
+    out.write(wire::Field::address);
+    out.append_counted(as_bytes(address_of(identity.worker)));
+    return out;
+}
+
+PuppetContext::PuppetContext(const std::string &callers) {
     const char *build = std::getenv("abs_top_builddir");
     const std::string folder = std::string(build != nullptr ? build : ".") + "/tests/fuzz/.libs";
     const std::string path = "PLUGIN_PATH=" + folder;
+    const std::string connect_by = "CONNECT_BY=" + callers;
     const std::array<const char *, 11> settings{
-        path.c_str(),        "TRANSPORTS=puppet",   "CONNECT_BY=puppet",
+        path.c_str(),        "TRANSPORTS=puppet",   connect_by.c_str(),
         "DEVICES=all",       "LOG_LEVEL=debug",     "AM_BUFFER=64K",
         "STREAM_BUFFER=64K", "UNEXPECTED_BYTES=2M", "UNEXPECTED_MESSAGES=256",
         "REPLAY_BUFFER=64K"};
