@@ -22,7 +22,9 @@ bool progress();
 /// Makes progress until `condition` holds; fails if that takes absurdly long.
 void progress_until(const std::function<bool()> &condition, Where where = Where());
 
-/// Makes progress until nothing has happened for a while: before checking that something did not.
+/// Makes progress until nothing has happened for a while by the clock. That is for what no
+/// condition can show: that something does not happen, or that the last frames of a handshake are
+/// gone. Whatever must happen is awaited with progress_until(), as no while is long enough for it.
 void settle();
 
 /// For a forked child: progress() leaves the parent's nodes alone from now on.

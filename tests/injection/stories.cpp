@@ -170,7 +170,9 @@ private:
     /// Unexpected, and into a list.
     bool tagged(std::size_t length, std::uint64_t flags) {
         std::array<iovec, 2> halves{{{&landing[0], 3}, {&landing[3], length - 3}}};
-        const weft_op_t sending = with_flags(flags);
+        weft_op_t sending = with_flags(flags);
+        sending.timeout_ns =
+            86'400'000 * milliseconds; // Never reached, but it has to be allocated.
         const weft_op_t scattering = with_flags(WEFT_OP_IOV);
         return posted(weft_tag_send(a_.endpoint, source.data(), length, 1, &sending)) &&
                await([this] {

@@ -120,8 +120,9 @@ struct StoppedServer {
         settle();
         child.stop();
         sends = send_numbered(endpoint, count, lengths);
+        progress_until([&] { return endpoint.counters().retries > 0; });
         settle();
-        CHECK(!sends.back().done() && endpoint.counters().retries > 0);
+        CHECK(!sends.back().done());
     }
 
     Child child;

@@ -32,6 +32,34 @@ TEST(wrong_arguments_are_refused) {
                      WEFT_ERR_INVALID);
 }
 
+/* Only C can pass such values. */
+TEST(a_value_outside_its_enumeration_is_refused) {
+    assert_int_equal(create(NULL), WEFT_OK);
+    weft_region_t *region = NULL;
+    const weft_region_params_t *odd = WEFT_PARAMS(weft_region_params_t, .persistence = 99);
+    assert_int_equal(weft_region_allocate(context(), 8, odd, &region), WEFT_ERR_INVALID);
+    assert_contains(weft_last_error(), "99 is not a weft_persistence_t");
+    assert_int_equal(weft_region_allocate(context(), 8, NULL, &region), WEFT_OK);
+    assert_int_equal(weft_region_prefetch(region, 0, 8, 99), WEFT_ERR_INVALID);
+    assert_contains(weft_last_error(), "99 is not a weft_advice_t");
+    weft_region_destroy(region);
+
+    weft_worker_t *worker = NULL;
+    weft_endpoint_t *endpoint = NULL;
+    weft_key_t *key = NULL;
+    const void *address = NULL;
+    size_t length = 0;
+    assert_int_equal(weft_worker_create(context(), NULL, &worker), WEFT_OK);
+    assert_int_equal(weft_worker_address(worker, &address, &length), WEFT_OK);
+    assert_int_equal(weft_endpoint_create(worker, address, length, NULL, &endpoint), WEFT_OK);
+    assert_int_equal(weft_key_from_number(context(), 1, &key), WEFT_OK);
+    assert_int_equal(weft_rma_flush(endpoint, key, 0, 8, 99, NULL), WEFT_ERR_INVALID);
+    assert_contains(weft_last_error(), "99 is not a weft_flush_level_t");
+    weft_key_destroy(key);
+    weft_endpoint_destroy(endpoint);
+    weft_worker_destroy(worker);
+}
+
 TEST(an_older_struct_is_filled_only_as_far_as_it_goes) {
     assert_int_equal(create(NULL), WEFT_OK);
     weft_setting_info_t info = {.size = offsetof(weft_setting_info_t, origin), .origin = "mine"};
@@ -89,6 +117,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(the_library_describes_itself),
         CASE(wrong_arguments_are_refused),
+        CASE(a_value_outside_its_enumeration_is_refused),
         CASE(an_older_struct_is_filled_only_as_far_as_it_goes),
         CASE(threads_make_and_destroy_contexts_at_once),
         CASE(a_child_may_destroy_what_it_inherited_and_make_its_own),

@@ -93,12 +93,14 @@ TEST(a_file_that_does_not_load_gets_the_real_reason) {
     size_t length = 0;
     const char *library = read_file(sample_file(), &length);
     write_file("libweft-renamed.so", library, length);
+    write_file("libweft-Capital.so", library, length);
     write_file("libweft-cut.so", library, 2048);
     write_file("libweft-noise.so", library + 1, length - 1);
     assert_int_equal(mkfifo("libweft-pipe.so", 0600), 0);
     assert_int_equal(symlink("nowhere", "libweft-dangling.so"), 0);
     assert_int_equal(create(SETTINGS("PLUGIN_PATH=.")), WEFT_OK);
     assert_only_this_fails("renamed", "does not export weft_plugin_renamed");
+    assert_only_this_fails("Capital", "lower case");
     assert_only_this_fails("cut", "truncated");
     assert_only_this_fails("noise", "invalid ELF header");
     assert_only_this_fails("pipe", "not a regular file");

@@ -127,7 +127,7 @@ protected:
     /// Takes it, unseen, from wherever it waits.
     virtual void withdraw() noexcept = 0;
     /// A payload that came unasked is whole now.
-    virtual void on_whole() noexcept {}
+    virtual void on_whole() noexcept = 0;
     /// Whether a later message would silently take its place if it vanished with its endpoint.
     [[nodiscard]] virtual bool leaves_gap() const { return false; }
     /// Whether it waits in an order that receives rely on.

@@ -233,6 +233,19 @@ TEST_ONCE(a_queue_serves_only_its_own_worker_and_excludes_a_callback) {
              WEFT_ERR_INVALID);
 }
 
+TEST_ONCE(a_request_that_completes_on_a_queue_takes_no_callback) {
+    Pair pair;
+    const OwnedQueue queue = make_queue(pair.b);
+    weft_request_t *request = nullptr;
+    CHECK_EQ(expect(pair.b, 1, with({.request = &request, .queue = queue.get()})),
+             WEFT_IN_PROGRESS);
+    const weft_callback_t never = [](const weft_completion_t *) { defer_failure("it was called"); };
+    CHECK_EQ(weft_request_set_callback(request, never, nullptr), WEFT_ERR_INVALID);
+    weft_request_release(request);
+    CHECK_OK(send(pair.ab, {}, 1).wait());
+    CHECK_OK(next(queue).status);
+}
+
 TEST(operations_outlive_their_queue) {
     Node a;
     Node b;

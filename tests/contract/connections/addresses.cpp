@@ -189,6 +189,15 @@ TEST_ONCE(an_address_that_is_in_use_or_of_another_host_cannot_be_bound) {
     });
 }
 
+TEST_ONCE(a_worker_that_may_connect_only_by_shm_says_why_it_takes_no_socket_address) {
+    const Node node({"CONNECT_BY=shm"});
+    const PlainSocket reserved;
+    CHECK_EQ(try_listen(node, as_text(any_port)), WEFT_ERR_UNSUPPORTED);
+    CHECK_CONTAINS(weft_last_error(), "shm: it connects only by worker address");
+    CHECK_EQ(try_connect(node, as_text(reserved.address().c_str())), WEFT_ERR_UNSUPPORTED);
+    CHECK_CONTAINS(weft_last_error(), "tcp: it is excluded by");
+}
+
 TEST(a_client_chooses_its_local_address_and_port) {
     in_empty_network([] {
         Node server;

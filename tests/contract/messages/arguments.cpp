@@ -52,6 +52,26 @@ TEST_ONCE(a_null_buffer_with_a_length_is_refused) {
     check_delivery(pair.ab, pair.b);
 }
 
+TEST_ONCE(a_length_that_no_buffer_can_have_is_refused) {
+    Pair pair;
+    char byte = 0;
+    CHECK_INVALID(weft_tag_send(pair.ab, &byte, SIZE_MAX, 1, nullptr));
+    CHECK_INVALID(weft_stream_send(pair.ab, &byte, SIZE_MAX, nullptr));
+    CHECK_INVALID(weft_am_send(pair.ab, 1, nullptr, 0, &byte, SIZE_MAX, nullptr));
+    check_delivery(pair.ab, pair.b);
+}
+
+TEST_ONCE(an_endpoint_from_a_worker_address_takes_no_private_data) {
+    Pair pair;
+    const Buffer address = pair.b.address();
+    auto params = sized<weft_endpoint_params_t>();
+    params.private_data = "word";
+    params.private_length = 4;
+    weft_endpoint_t *endpoint = nullptr;
+    CHECK_INVALID(weft_endpoint_create(pair.a, address.data(), address.size(), &params, &endpoint));
+    CHECK_CONTAINS(weft_last_error(), "through a listener");
+}
+
 TEST_ONCE(flags_that_do_not_apply_are_refused) {
     Pair pair;
     constexpr std::uint64_t unknown = std::uint64_t{1} << 40;
@@ -113,6 +133,8 @@ TEST_ONCE(a_codec_that_cannot_do_the_job_is_refused) {
     const auto empty = sized<weft_codec_t>();
     CHECK_INVALID(send(pair.ab, bytes, 1, {.codec = &empty}).returned());
     CHECK_INVALID(receive(pair.b, bytes, 1, {.codec = &empty}).returned());
+    CHECK_INVALID(send(pair.ab, bytes, 1, {.flags = WEFT_OP_IOV, .codec = &empty}).returned());
+    CHECK_CONTAINS(weft_last_error(), "cannot be combined");
 }
 
 TEST_ONCE(routine_answers_leave_the_last_error_alone) {

@@ -2,6 +2,8 @@
 // How tagged operations end: requests, and the flags of an operation.
 #include "contract/messages/common.hpp"
 
+#include <sys/syscall.h>
+
 namespace weft::test {
 namespace {
 
@@ -117,6 +119,19 @@ TEST(wait_returns_the_final_status_of_every_protocol) {
     peer.child.join();
 }
 
+TEST_ONCE(a_wait_that_cannot_sleep_fails_and_takes_its_receive_back) {
+    in_child([] {
+        Pair pair;
+        deny_system_calls({SYS_epoll_create1});
+        Buffer in(8);
+        CHECK_EQ(receive(pair.b, in, 1, {.flags = WEFT_OP_WAIT}).returned(), WEFT_ERR_SYSTEM);
+        const Buffer out = pattern(in.size(), 1);
+        CHECK_OK(send(pair.ab, out, 1).wait());
+        await_message(pair.b, 1);
+        CHECK(in == Buffer(in.size()));
+    });
+}
+
 TEST(a_tried_receive_takes_a_message_or_leaves_no_trace) {
     Pair pair;
     CHECK_EQ(receive(pair.b, {}, 1, {.flags = WEFT_OP_TRY}).returned(), WEFT_ERR_BUSY);
@@ -204,8 +219,7 @@ TEST_ON("tcp", a_link_counts_the_bytes_that_the_peers_host_has_not_taken) {
     pair.b.paused = true;
     const Buffer bytes(MiB);
     const Op sent = send(pair.ab, bytes, 1, {.flags = WEFT_OP_EAGER});
-    settle();
-    CHECK(pair.ab.link().bytes_in_transit > 0);
+    progress_until([&] { return pair.ab.link().bytes_in_transit > 0; });
     pair.b.paused = false;
     CHECK_OK(sent.wait());
     progress_until([&] { return pair.ab.link().bytes_in_transit == 0; });

@@ -49,6 +49,13 @@ TEST(a_child_destroys_what_it_inherited) {
     });
 }
 
+TEST_ONCE(a_child_is_refused_the_cache_of_an_inherited_context) {
+    fork_in_mid_traffic([](Pair &pair) {
+        CHECK_EQ(weft_cache_flush(pair.a.context()), WEFT_ERR_INVALID);
+        CHECK_CONTAINS(weft_last_error(), "parent process");
+    });
+}
+
 TEST(a_child_opens_a_context_of_its_own) {
     fork_in_mid_traffic([](Pair &inherited) {
         Pair own;

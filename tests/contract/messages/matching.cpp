@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <list>
+#include <numeric>
 
 namespace weft::test {
 namespace {
@@ -383,6 +384,42 @@ TEST(a_receive_is_cancelled_by_its_user_data_however_deep_it_lies) {
         progress_until([&] { return statuses[tag] == WEFT_ERR_CANCELED; });
     }
     CHECK_EQ(pair.b.counters().posted_receives, statuses.size() - 3);
+}
+
+/// Posts receives whose only option is a callback, and matches them backwards, then forwards.
+void match_burst(Pair &pair, std::uint64_t count) {
+    std::vector<std::uint64_t> tags(count);
+    std::iota(tags.begin(), tags.end(), 1);
+    std::vector<std::uint64_t> in(count);
+    std::size_t done = 0;
+    auto op = sized<weft_op_t>();
+    op.user_data = &done;
+    op.callback = [](const weft_completion_t *ended) {
+        *static_cast<std::size_t *>(ended->user_data) += ended->status == WEFT_OK ? 1 : 0;
+    };
+    for (const bool reverse : {true, false}) {
+        done = 0;
+        std::ranges::fill(in, 0);
+        for (std::size_t i = 0; i < count; ++i) {
+            CHECK_EQ(weft_tag_receive(pair.b, nullptr, &in[i], 8, tags[i], exact, &op),
+                     WEFT_IN_PROGRESS);
+        }
+        for (std::size_t i = 0; i < count; ++i) {
+            const std::uint64_t &tag = tags[reverse ? count - 1 - i : i];
+            CHECK(weft_tag_send(pair.ab, &tag, 8, tag, nullptr) >= 0);
+        }
+        progress_until([&] { return done == count; });
+        CHECK_OK(flush(pair.ab).wait());
+        CHECK(in == tags);
+    }
+}
+
+TEST_ONCE(matching_goes_on_as_the_tables_and_spare_receives_of_a_burst_are_given_back) {
+    Pair pair;
+    for (const std::uint64_t count : {5000, 100, 5000}) {
+        const Note note("count", count);
+        match_burst(pair, count);
+    }
 }
 
 } // namespace

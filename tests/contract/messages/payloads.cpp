@@ -114,8 +114,12 @@ TEST(only_rendezvous_and_synchronous_sends_wait_for_a_receive) {
         for (const std::uint64_t sync : {0, +WEFT_OP_SYNC}) {
             const Op sent = send(pair.ab, out, 1, {.flags = protocol.flags | sync});
             await_message(pair.b, 1);
-            settle();
-            CHECK_EQ(!sent.done(), sync != 0 || protocol.flags == WEFT_OP_RENDEZVOUS);
+            if (sync != 0 || protocol.flags == WEFT_OP_RENDEZVOUS) {
+                settle();
+                CHECK(!sent.done());
+            } else {
+                CHECK_OK(sent.wait());
+            }
             Buffer in(out.size());
             wait_all({receive(pair.b, in, 1), sent});
             CHECK(in == out);

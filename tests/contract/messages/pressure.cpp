@@ -77,9 +77,9 @@ TEST(forced_eager_sends_wait_for_credit) {
     for (int i = 0; i < 100; ++i) {
         sends.push_back(send(pair.ab, out, 1, {.flags = WEFT_OP_EAGER}));
     }
+    progress_until([&] { return pair.ab.counters().credit_stalls > 0; });
     settle();
     CHECK(!sends.back().done());
-    CHECK(pair.ab.counters().credit_stalls > 0);
     CHECK_LE(pair.b.counters().held_bytes, 64 * KiB);
     for (const Op &sent : sends) {
         Buffer in(out.size());

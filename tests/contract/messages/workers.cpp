@@ -165,6 +165,16 @@ TEST(a_callback_may_post_but_not_make_progress) {
     CHECK(!holds(pair.a, 3));
 }
 
+TEST_ONCE(a_callback_that_would_wait_is_refused) {
+    Pair pair;
+    const Op received = receive(pair.b, {}, 1);
+    received.then([&] {
+        CHECK_EQ(weft_worker_wait(pair.b, WEFT_FOREVER), WEFT_ERR_INVALID);
+        CHECK_CONTAINS(weft_last_error(), "must not wait");
+    });
+    wait_all({send(pair.ab, {}, 1), received});
+}
+
 TEST(a_destroyed_worker_leaves_nothing_open) {
     const Resources before;
     {

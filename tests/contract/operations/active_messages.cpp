@@ -371,9 +371,9 @@ TEST(messages_without_a_handler_push_back_and_none_is_lost) {
         sends.push_back(am_send(pair.ab, pattern(8, i), payload, {.flags = WEFT_OP_EAGER}));
     }
     CHECK_OK(sends[0].wait());
+    progress_until([&] { return pair.ab.counters().credit_stalls > 0; });
     settle();
-    CHECK(!sends[64 * KiB / payload.size()].done());
-    CHECK(pair.ab.counters().credit_stalls > 0 && pair.ab.counters().queued_sends > 0);
+    CHECK(!sends[64 * KiB / payload.size()].done() && pair.ab.counters().queued_sends > 0);
     CHECK_EQ(am_send(pair.ab, {}, payload, {.flags = WEFT_OP_TRY}).returned(), WEFT_ERR_BUSY);
     check_delivery(pair.ab, pair.b);
 
@@ -529,17 +529,38 @@ TEST(what_departed_peers_leave_without_a_handler_is_bounded) {
         } while (++count % 8 != 0);
         CHECK_OK(close(endpoint).wait());
     }
+    progress_until([&] {
+        return server.log().find("active messages from peers that are gone") != std::string::npos;
+    });
     settle();
     CHECK_CONTAINS(server.log(), "with id 1 have no handler");
-    CHECK_CONTAINS(server.log(), "active messages from peers that are gone");
     std::size_t kept = 0;
     const auto count = [](void *total, const weft_am_t *am) {
         *static_cast<std::size_t *>(total) += am->length;
     };
     CHECK_OK(weft_am_set_handler(server, 1, count, &kept));
+    progress_until([&] { return kept != 0; });
     settle();
-    CHECK(kept != 0);
     CHECK_LE(kept, 5 * 64 * KiB);
+}
+
+TEST_ON("shm,tcp,frames", a_close_declines_offers_that_have_no_handler_and_serves_those_that_have) {
+    Pair pair;
+    const Buffer out = pattern(100, 1);
+    constexpr Options offered{.flags = WEFT_OP_RENDEZVOUS};
+    Inbox inbox(pair.b);
+    const Op early = am_send(pair.ab, {}, out, offered, id + 1);
+    progress_until([&] { return pair.ba.counters().unexpected_messages == 1; });
+
+    pair.a.paused = true; // So that it goes on sending after the other side's CLOSE has left.
+    const Op closed = close(pair.ba);
+    settle();
+    const Op late = am_send(pair.ab, {}, out, offered, id + 1);
+    const Op handled = am_send(pair.ab, {}, out, offered);
+    pair.a.paused = false;
+    CHECK(inbox.next().payload == out);
+    wait_all({early, late}, WEFT_ERR_CLOSED);
+    wait_all({handled, closed});
 }
 
 TEST(a_send_at_once_is_done_or_has_done_nothing) {

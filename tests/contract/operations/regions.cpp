@@ -326,5 +326,29 @@ TEST(a_number_names_whichever_region_has_it_and_the_target_checks_each_access) {
     CHECK_EQ(outcome(pair.ab, put(pair.ab, got, key, 0)), WEFT_ERR_ACCESS);
 }
 
+TEST_ONCE(each_of_many_numbers_finds_its_own_region_while_others_come_and_go) {
+    const Pair pair;
+    constexpr std::uint64_t count = 300;
+    Buffer memory = pattern(8 * count, 1);
+    const auto word = [&](std::uint64_t index) { return Space(memory).subspan(8 * index, 8); };
+    std::vector<Region> regions;
+    for (std::uint64_t index = 0; index < count; ++index) {
+        regions.push_back(
+            register_region(pair.b, word(index), numbered(index << 20, WEFT_ACCESS_READ)));
+        if (index % 3 == 2) {
+            regions[index - 2].destroy();
+        }
+    }
+    for (std::uint64_t index = 0; index < count; ++index) {
+        const Note note("index", index);
+        weft_key_t *handle = nullptr;
+        CHECK_OK(weft_key_from_number(pair.a.context(), index << 20, &handle));
+        const Key key(handle);
+        Buffer got(8);
+        CHECK_EQ(get(pair.ab, got, key, 0).wait(), index % 3 == 0 ? WEFT_ERR_ACCESS : WEFT_OK);
+        CHECK(index % 3 == 0 ? all_are(got, 0) : same(got, word(index)));
+    }
+}
+
 } // namespace
 } // namespace weft::test

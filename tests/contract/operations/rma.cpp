@@ -222,6 +222,21 @@ TEST(a_worker_flush_covers_every_endpoint_and_reports_an_error) {
     CHECK_OK(flush_worker().wait());
 }
 
+TEST_ON("shm,tcp,frames", a_cancelled_worker_flush_leaves_its_error_to_the_next) {
+    Pair pair;
+    Target target(pair, Origin::registered, 8);
+    const auto flush_worker = [&](auto *op) { return weft_worker_flush(pair.a, op); };
+    target.region.destroy();
+    pair.b.paused = true;
+    CHECK(accepted(weft_rma_commit(pair.ab, 1, target.key, 0, nullptr)));
+    const Op cancelled(flush_worker, {.cancelable = true});
+    cancelled.cancel();
+    CHECK_EQ(cancelled.wait(), WEFT_ERR_CANCELED);
+    pair.b.paused = false;
+    CHECK_EQ(Op(flush_worker).wait(), WEFT_ERR_ACCESS);
+    CHECK_OK(Op(flush_worker).wait());
+}
+
 TEST(a_fence_orders_puts_gets_and_atomics_on_the_same_bytes) {
     const Pair pair;
     for_each_origin([&](Origin origin) {

@@ -4,6 +4,7 @@
 #include "contract/operations/memory.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <set>
 
 namespace weft::test {
@@ -201,6 +202,27 @@ TEST(an_unread_stream_pushes_back_and_blocks_nothing_else) {
     CHECK_OK(sent.wait());
 }
 
+TEST_ON("shm,tcp,frames", calls_without_options_keep_the_order_and_give_their_credit_back) {
+    Pair pair({"STREAM_BUFFER=64K"});
+    constexpr std::size_t piece = 100;
+    const Buffer out = pattern(fewer(4000) * piece, 1);
+    pair.b.paused = true;
+    for (std::size_t sent = 0; sent < out.size(); sent += piece) {
+        CHECK(accepted(weft_stream_send(pair.ab, &out[sent], piece, nullptr)));
+    }
+    pair.b.paused = false;
+
+    Buffer in(out.size());
+    auto op = sized<weft_op_t>();
+    op.flags = WEFT_OP_FILL;
+    for (std::size_t received = 0; received < in.size(); received += piece) {
+        progress_until([&] { return pair.ba.counters().bytes_received >= received + piece; });
+        CHECK_OK(weft_stream_receive(pair.ba, &in[received], piece, &op));
+    }
+    CHECK(in == out && readable(pair.b).empty());
+    CHECK_OK(flush(pair.ab).wait());
+}
+
 TEST(a_try_that_finds_nothing_leaves_no_receive_behind) {
     const Pair pair;
     Buffer in(20);
@@ -331,6 +353,24 @@ TEST(connections_that_ended_before_they_were_created_are_read_in_order) {
         CHECK_OK(
             Op([&](auto *op) { return weft_stream_receive(endpoint, in.data(), 100, op); }).wait());
         CHECK(has_pattern(in, seed));
+    }
+}
+
+TEST_ON("shm,tcp,frames",
+        what_departed_peers_leave_unread_is_bounded_and_the_oldest_goes_with_a_warning) {
+    Node reader({"STREAM_BUFFER=64K"});
+    std::deque<Node> senders;
+    for (std::uint64_t seed = 0; seed < 5; ++seed) { // The worker keeps four buffers' worth.
+        CHECK_EQ(reader.log(), "");
+        Endpoint &endpoint = senders.emplace_back().connect(reader);
+        const Buffer out = pattern(60 * KiB, seed);
+        wait_all({write(endpoint, out), close(endpoint)});
+    }
+    progress_until([&] { return !reader.log().empty(); });
+    CHECK_CONTAINS(reader.log(), "dropped " + show(60 * KiB) + " stream bytes");
+    // The last two are left for the worker's end to free.
+    for (const std::uint64_t seed : {1, 2}) {
+        CHECK(has_pattern(read_exactly(reader.connect(senders[seed]), 60 * KiB), seed));
     }
 }
 
