@@ -10,6 +10,8 @@
 #include <cstdint>
 #include <span>
 #include <stdexcept>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -22,7 +24,8 @@ using Bytes = std::span<const std::byte>;
 /// Thrown by set-up and by queries. Operations give a Result instead.
 class Error : public std::runtime_error {
 public:
-    Error(Status status, const char *message) : std::runtime_error(message), status_(status) {}
+    Error(Status status, std::string_view message)
+        : std::runtime_error(std::string(message)), status_(status) {}
 
     [[nodiscard]] Status status() const noexcept { return status_; }
 

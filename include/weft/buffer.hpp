@@ -6,8 +6,10 @@
 #include <weft/base.hpp>
 
 #include <concepts>
+#include <cstring>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <type_traits>
 
 namespace weft::inline v1 {
@@ -67,6 +69,28 @@ template <class Object> std::span<Object, 1> object(Object &value) {
     return std::span<Object, 1>(std::addressof(value), 1);
 }
 template <class Object> void object(const Object &&) = delete;
+
+/// A range or an object() as a header, private data, an address or a packed key.
+template <detail::PlainRange<const void> Range> [[nodiscard]] Bytes bytes_of(Range &&range) {
+    return std::as_bytes(std::span(range));
+}
+
+/// The same bytes as characters.
+[[nodiscard]] inline std::string_view text_of(Bytes bytes) noexcept {
+    return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
+}
+
+/// A copy of the object that `bytes` hold, at any alignment; none if they have another length.
+template <class Object>
+requires std::is_trivially_copyable_v<Object> && std::default_initializable<Object>
+[[nodiscard]] std::optional<Object> value_of(Bytes bytes) {
+    if (bytes.size() != sizeof(Object)) {
+        return std::nullopt;
+    }
+    Object value{};
+    std::memcpy(static_cast<void *>(std::addressof(value)), bytes.data(), sizeof value);
+    return value;
+}
 
 /// A view of memory that must last until its operation ends. Write Source or Sink.
 template <class Void> struct BufferView {

@@ -7,6 +7,7 @@
 #include <weft/operation.hpp>
 
 #include <cstring>
+#include <functional>
 
 namespace weft::inline v1 {
 
@@ -242,3 +243,10 @@ private:
 };
 
 } // namespace weft::inline v1
+
+/// Lets a server find a client's state from the endpoint that a handler is given.
+template <> struct std::hash<weft::EndpointRef> {
+    std::size_t operator()(weft::EndpointRef endpoint) const noexcept {
+        return std::hash<weft_endpoint_t *>()(endpoint.handle());
+    }
+};

@@ -59,7 +59,8 @@ public:
         return Bytes(static_cast<const std::byte *>(handle()->data), length());
     }
 
-    /// Moves the payload to `into`, from wherever it is.
+    /// Moves the payload to `into`, from wherever it is. The request may outlast the handler, and
+    /// must then be kept or detached.
     template <Posting How = Options>
     [[nodiscard]] auto receive(Sink into, const How &how = {}) const {
         return detail::post(how, into, weft_am_receive, handle(), into.data, into.length);

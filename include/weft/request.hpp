@@ -107,7 +107,8 @@ public:
     /// request must still be kept or detached.
     template <std::invocable<const Result &> Function> void then(Function function) & {
         if (done()) {
-            function(test());
+            const Result result = test();
+            function(result);
             return;
         }
         check_unobserved();

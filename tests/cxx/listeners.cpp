@@ -4,17 +4,12 @@
 
 #include <deque>
 #include <netinet/in.h>
+#include <unordered_map>
 
 namespace weft::test {
 namespace {
 
-Bytes as_bytes(std::string_view text) {
-    return std::as_bytes(std::span(text));
-}
-
-std::string as_text(Bytes bytes) {
-    return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
-}
+using namespace std::string_view_literals;
 
 /// Worker `b` listens, and keeps its callers.
 struct Service : Peers {
@@ -50,28 +45,68 @@ TEST_ONCE(a_socket_address_is_text_or_a_struct_or_empty) {
     CHECK_EQ(address.port(), 7000);
 }
 
+template <class Range>
+concept HasBytes = requires(Range &&range) {
+    bytes_of(std::forward<Range>(range));
+};
+
+static_assert(HasBytes<std::string &> && HasBytes<std::string_view> && !HasBytes<std::string>);
+static_assert(!HasBytes<std::vector<std::string> &>);
+
+TEST_ONCE(bytes_are_made_from_ranges_and_read_as_text_or_a_value) {
+    const std::array<std::uint16_t, 3> halves = {0x6261, 0x6463, 0x6665};
+    const Bytes bytes = bytes_of(halves);
+    CHECK_EQ(text_of(bytes), "abcdef");
+    CHECK_EQ(bytes_of("abc").size(), 4);
+    CHECK(text_of({}).empty());
+    CHECK(value_of<std::uint32_t>(bytes.subspan(1, 4)) == 0x65646362U);
+    CHECK(value_of<std::uint16_t>(bytes_of(object(halves[2]))) == halves[2]);
+    for (const std::size_t length : {0, 3, 5}) {
+        CHECK(!value_of<std::uint32_t>(bytes.first(length)));
+    }
+}
+
+TEST_ONCE(a_server_finds_its_clients_by_their_endpoints) {
+    Service service;
+    std::unordered_map<EndpointRef, std::string> heard;
+    service.b.on_active_message(
+        0, [&](ActiveMessageRef am) { heard.at(am.reply()) = text_of(am.header()); });
+    const auto rethrow = [](EndpointRef, Status status, std::string_view message) {
+        throw Error(status, message);
+    };
+    const Endpoint outgoing = service.a.connect(service.listener.address(), {.on_error = rethrow});
+    Caller caller = service.take();
+    Endpoint incoming = service.b.accept(caller);
+    heard = {{incoming, ""}, {service.ba, ""}};
+    service.succeed(outgoing.am_send(0, bytes_of("called"sv), {}));
+    service.succeed(service.ab.am_send(0, bytes_of("paired"sv), {}));
+    service.until([&] { return heard[incoming] == "called" && heard[service.ba] == "paired"; });
+    incoming.reset();
+    CHECK_THROWS(WEFT_ERR_PEER_LOST, service.until([] { return false; }));
+}
+
 TEST_ALL(a_call_carries_private_data_and_addresses) {
     Service service;
     std::string heard;
     const auto on_open = [&](EndpointRef endpoint, Bytes data) {
         CHECK(endpoint == service.ab || endpoint == service.ba);
-        heard += as_text(data);
+        heard += text_of(data);
     };
     service.ab =
         service.a.connect(service.listener.address(),
-                          {.on_open = on_open, .private_data = as_bytes("ping")}, "127.0.0.2:0");
+                          {.on_open = on_open, .private_data = bytes_of("ping"sv)}, "127.0.0.2:0");
     Caller caller = service.take();
     const std::string source = caller.remote_address().text();
     CHECK(source.starts_with("127.0.0.2:"));
     CHECK_EQ(caller.local_address().port(), service.listener.address().port());
-    CHECK_EQ(as_text(caller.private_data()), "ping");
+    CHECK_EQ(text_of(caller.private_data()), "ping");
     CHECK_EQ(caller.info().peer, service.a.id());
 
-    service.ba = service.b.accept(caller, {.on_open = on_open, .private_data = as_bytes("pong")});
+    service.ba = service.b.accept(caller, {.on_open = on_open, .private_data = bytes_of("pong"sv)});
     CHECK(!caller);
     service.deliver(1, 1);
     CHECK_EQ(heard, "pongping");
-    CHECK_EQ(as_text(service.ab.private_data()), "pong");
+    CHECK_EQ(text_of(service.ab.private_data()), "pong");
     CHECK_EQ(service.ab.local_address().text(), source);
     CHECK_EQ(service.ab.remote_address().text(), service.listener.address().text());
     CHECK_EQ(service.ab.counters().failovers, 0);
@@ -90,7 +125,7 @@ TEST_ONCE(a_caller_is_rejected_with_a_reason_or_by_being_dropped) {
     caller.reject("not today");
     CHECK(!caller);
     CHECK_EQ(service.ending_of(first), WEFT_ERR_REJECTED);
-    CHECK_EQ(as_text(first.private_data()), "not today");
+    CHECK_EQ(text_of(first.private_data()), "not today");
 
     const Endpoint second = service.a.connect(address);
     service.take().reset();
@@ -105,7 +140,7 @@ TEST_ONCE(a_caller_is_kept_exactly_when_it_can_be_tried_again) {
     const std::string excess(WEFT_MAX_PRIVATE_DATA + 1, 'x');
     CHECK_THROWS(WEFT_ERR_LIMIT, caller.reject(excess));
     CHECK_THROWS(WEFT_ERR_LIMIT,
-                 (void)service.b.accept(caller, {.private_data = as_bytes(excess)}));
+                 (void)service.b.accept(caller, {.private_data = bytes_of(excess)}));
     CHECK_THROWS(WEFT_ERR_INVALID, (void)Worker(Context()).accept(caller));
     CHECK(caller);
     service.listener.reset();

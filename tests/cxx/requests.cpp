@@ -29,7 +29,7 @@ TEST(a_continuation_runs_once_and_is_then_freed) {
     peers.deliver(5, 1);
     peers.succeed(request);
     CHECK(calls == 1 && value == 5 && !witness.alive());
-    request.then([&](const Result &) { ++calls; });
+    request.then([&](auto &) { ++calls; });
     CHECK_EQ(calls, 2);
 }
 
