@@ -29,6 +29,9 @@
  * weft_queue_poll() and the waits) and inside weft_worker_destroy(). A callback may call anything
  * but those that make progress, may destroy any object, and must return normally.
  *
+ * **Signals** end no wait, unless their handler calls weft_worker_wake() or weft_queue_wake().
+ * Weft's sockets raise no `SIGPIPE`, and its own threads block every signal.
+ *
  * **Lifetimes.** Objects may be destroyed in any order, and each must be destroyed once. A handle
  * whose worker is gone can still be queried and destroyed. Destroying NULL does nothing.
  *

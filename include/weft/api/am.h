@@ -2,9 +2,10 @@
 /** @file
  * Active messages.
  *
- * Handlers run in the order that one endpoint's messages were sent. A message whose id has no
- * handler is held until it has one, and counts against `WEFT_AM_BUFFER`. Past four times that in
- * all, the oldest of endpoints that have ended are dropped, with a warning.
+ * Handlers run in the order that one endpoint's messages were sent, but the next does not wait for
+ * a payload that is being fetched. A message whose id has no handler is held until it has one, and
+ * counts against `WEFT_AM_BUFFER`. Past four times that in all, the oldest of endpoints that have
+ * ended are dropped, with a warning.
  */
 #ifndef WEFT_API_AM_H
 #define WEFT_API_AM_H
@@ -25,8 +26,9 @@ typedef struct weft_am {
      * depends on the link, so every handler must expect NULL unless its senders use
      * ::WEFT_OP_EAGER. */
     const void *data;
-    size_t length;
-    /** Leads to the sender. Borrowed, if the application does not own it. */
+    size_t length; /**< Of the payload, wherever it is. The sender chose it, so bound it. */
+    /** Leads to the sender: the very handle that the application has, if it owns that endpoint.
+     * Else it is borrowed, and lasts as long as the message; see weft_endpoint_adopt(). */
     weft_endpoint_t *reply;
 } weft_am_t;
 

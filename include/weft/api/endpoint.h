@@ -41,7 +41,7 @@ typedef void (*weft_open_handler_t)(void *user_data, weft_endpoint_t *endpoint, 
 typedef struct weft_endpoint_params {
     size_t size;
     weft_error_handler_t on_error; /**< Without one, a failure is logged as a warning. */
-    void *user_data;
+    void *user_data;               /**< For both handlers; weft_endpoint_query() gives it back. */
     weft_queue_t *queue; /**< For operations on this endpoint that name no way to complete. */
     weft_queue_t *receive_queue; /**< The same for receives from it. Default: `queue`. */
     weft_open_handler_t on_open;
@@ -79,7 +79,8 @@ WEFT_API weft_status_t weft_endpoint_adopt(weft_endpoint_t *endpoint,
 WEFT_API weft_status_t weft_endpoint_close(weft_endpoint_t *endpoint, const weft_op_t *op);
 
 /** Closes by force, if need be, and gives up the handle. Unfinished operations complete with
- * ::WEFT_ERR_CANCELED. Tagged messages that had arrived whole can still be received. */
+ * ::WEFT_ERR_CANCELED at the next progress, so their `user_data` must last until then. The error
+ * handler does not run. Tagged messages that had arrived whole can still be received. */
 WEFT_API void weft_endpoint_destroy(weft_endpoint_t *endpoint);
 
 /** Completes when every earlier RMA and atomic operation on the endpoint has ended and is visible

@@ -16,8 +16,8 @@ extern "C" {
 
 /** A socket address, as text or as the system's struct; set one of the two. */
 typedef struct weft_socket_address {
-    /** "192.0.2.1:7000", "[::1]:7000" or, to connect to, "name:7000". To listen on or bind to, the
-     * port may be 0, and ":7000" means every address of both families. */
+    /** "192.0.2.1:7000", "[::1]:7000" or "name:7000". To listen on or bind to, the port may be 0,
+     * and ":7000" means every address of both families. */
     const char *text;
     const struct sockaddr *address; /**< `AF_INET` or `AF_INET6`. */
     size_t length;
@@ -39,7 +39,7 @@ typedef struct weft_listener_params {
 } weft_listener_params_t;
 
 /** Starts to listen. The port can be bound again as soon as an earlier listener on it is gone.
- * `params` is required.
+ * `params` is required. A name is resolved within the call, and its first address is taken.
  * @retval WEFT_ERR_INVALID The address is malformed, or there is no `on_caller`.
  * @retval WEFT_ERR_SYSTEM The address is in use or is not this host's.
  * @retval WEFT_ERR_UNSUPPORTED No installed transport can listen. */
@@ -79,8 +79,9 @@ typedef struct weft_caller_info {
 WEFT_API weft_status_t weft_caller_query(const weft_caller_t *caller, weft_caller_info_t *info);
 
 /** Makes the server's endpoint on `worker`, which is any worker of the listener's context and which
- * this thread may use. Operations may be posted at once. The handle is used up unless the call is
- * refused with ::WEFT_ERR_INVALID or ::WEFT_ERR_LIMIT.
+ * this thread may use. Operations may be posted at once. If the client has gone meanwhile, that
+ * comes to the error handler. The handle is used up unless the call is refused with
+ * ::WEFT_ERR_INVALID or ::WEFT_ERR_LIMIT; then accept it again or reject it.
  * @retval WEFT_ERR_CLOSED The listener or the worker has been destroyed.
  * @retval WEFT_ERR_LIMIT Also if the worker has `WEFT_MAX_ENDPOINTS`. */
 WEFT_API weft_status_t weft_caller_accept(weft_caller_t *caller, weft_worker_t *worker,

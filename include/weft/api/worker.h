@@ -42,8 +42,9 @@ WEFT_API weft_status_t weft_worker_create(weft_context_t *context,
                                           weft_worker_t **worker);
 
 /** Closes every endpoint by force and completes what is unfinished with ::WEFT_ERR_CANCELED,
- * running the callbacks. From a callback, that happens before the enclosing progress returns.
- * The handles of its endpoints, listeners, queues and requests must still be given up. */
+ * running the callbacks but no error handler. From a callback, that happens before the enclosing
+ * progress returns. The handles of its endpoints, listeners, queues and requests must still be
+ * given up. */
 WEFT_API void weft_worker_destroy(weft_worker_t *worker);
 
 /** A random number that names this worker and no other, never zero. From any thread. */
@@ -80,6 +81,7 @@ WEFT_API weft_status_t weft_worker_fd(weft_worker_t *worker, int *fd);
 WEFT_API weft_status_t weft_worker_arm(weft_worker_t *worker);
 
 /** Makes progress, sleeping when idle, until anything happens or weft_worker_wake() is called.
+ * With a time-out of 0 it never sleeps; ::WEFT_FOREVER sets none.
  * @retval WEFT_ERR_TIMED_OUT Nothing happened.
  * @retval WEFT_ERR_INVALID It was called from a callback. */
 WEFT_API weft_status_t weft_worker_wait(weft_worker_t *worker, uint64_t timeout_ns);
