@@ -4,36 +4,19 @@
 
 #include "plugins/dc/pool.hpp"
 #include "plugins/dc/target.hpp"
+#include "plugins/verbs/bell.hpp"
 #include "plugins/verbs/events.hpp"
-#include "support/poller.hpp"
-
-#include <fcntl.h>
 
 namespace weft::dc {
-
-/// Notes that somebody else's descriptor was readable.
-class Bell final : public EventSource {
-public:
-    Bell(const Poller &poller, int fd)
-        : EventSource(poller, Fd::open("dup", [fd] { return fcntl(fd, F_DUPFD_CLOEXEC, 0); })) {
-        watch(EPOLLIN);
-    }
-
-    bool rang() { return std::exchange(rang_, false); }
-
-private:
-    void ready(std::uint32_t /*events*/) override { rang_ = true; }
-
-    bool rang_ = false;
-};
 
 struct Adapter {
     Adapter(const verbs::LocalPort &port, unsigned index, const Settings &settings,
             const weft_host_t &host, const Poller &poller, std::uint64_t key, std::size_t most_gids)
         : index(index), site(port, settings, host), events(port.device),
           channel(site.factory.channel()), target(site, channel.get(), key, index, most_gids),
-          pool(site, channel.get()), completion_bell(poller, channel->fd),
-          event_bell(poller, events.fd()) {}
+          pool(site, channel.get()),
+          completion_bell(poller, channel->fd, [this] { verbs::drain_channel(channel.get()); }),
+          event_bell(poller, events.fd(), [this] { has_events = true; }) {}
 
     const unsigned index; ///< In verbs::Network::ports().
     const Site site;
@@ -41,8 +24,9 @@ struct Adapter {
     verbs::Channel channel;
     Target target;
     Pool pool;
-    Bell completion_bell;
-    Bell event_bell;
+    verbs::Bell completion_bell;
+    verbs::Bell event_bell;
+    bool has_events = false;
 };
 
 } // namespace weft::dc

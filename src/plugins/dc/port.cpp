@@ -88,10 +88,7 @@ unsigned Port::settle() {
 unsigned Port::attend() {
     const unsigned done = poller_.dispatch();
     for (auto &adapter : adapters_) {
-        if (adapter && adapter->completion_bell.rang()) {
-            verbs::drain_channel(adapter->channel.get());
-        }
-        if (adapter && adapter->event_bell.rang() && !survives_events(*adapter)) {
+        if (adapter && std::exchange(adapter->has_events, false) && !survives_events(*adapter)) {
             receive_all(*adapter);
             for (const auto &link : links_) {
                 if (link && link->adapter() == adapter.get()) {

@@ -4,8 +4,6 @@
 
 #include "plugins/rc/port.hpp"
 
-#include <fcntl.h>
-
 #ifdef WEFT_RC_MLX5
 #include <infiniband/mlx5dv.h>
 #endif
@@ -27,12 +25,6 @@ std::uint64_t extended_operations([[maybe_unused]] const verbs::Capabilities &ca
 }
 
 } // namespace
-
-Borrowed::Borrowed(const Poller &poller, int fd, std::function<void()> action)
-    : EventSource(poller, Fd::open("dup", [fd] { return fcntl(fd, F_DUPFD_CLOEXEC, 0); })),
-      action_(std::move(action)) {
-    watch(EPOLLIN);
-}
 
 Adapter::Adapter(Port &port, const verbs::LocalPort &local)
     : port_(port), settings_(port.settings()), factory_(local.device, port.network().settings()),
@@ -136,8 +128,8 @@ void Adapter::read_events() {
     for (const verbs::Event &event : events_.take()) {
         if (event.kind == verbs::Event::Kind::device_gone) {
             gone_ = true;
-            channel_source_.close();
-            event_source_.close();
+            channel_source_.detach();
+            event_source_.detach();
         }
         port_.on_device_event(*this, event);
     }

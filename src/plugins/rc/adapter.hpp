@@ -3,24 +3,13 @@
 #pragma once
 
 #include "plugins/rc/settings.hpp"
+#include "plugins/verbs/bell.hpp"
 #include "plugins/verbs/events.hpp"
 #include "plugins/verbs/network.hpp"
-#include "support/poller.hpp"
 
 namespace weft::rc {
 
 class Port;
-
-/// Watches a descriptor that is somebody else's.
-class Borrowed final : public EventSource {
-public:
-    Borrowed(const Poller &poller, int fd, std::function<void()> action);
-
-private:
-    void ready(std::uint32_t /*events*/) override { action_(); }
-
-    std::function<void()> action_;
-};
 
 struct QueuePair {
     verbs::Qp handle;
@@ -59,8 +48,8 @@ private:
     std::uint64_t extended_ops_; ///< Likewise.
     verbs::Channel channel_;
     verbs::Events events_;
-    Borrowed channel_source_;
-    Borrowed event_source_;
+    verbs::Bell channel_source_;
+    verbs::Bell event_source_;
 };
 
 } // namespace weft::rc

@@ -75,7 +75,7 @@ private:
     Poller poller_;
     Alarm alarm_;
     verbs::CmChannel cm_;
-    Borrowed cm_source_;
+    verbs::Bell cm_source_;
     std::vector<verbs::CmId> listeners_;
     std::list<Adapter> adapters_;
     std::list<Bank> banks_;

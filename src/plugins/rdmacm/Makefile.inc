@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # The rdmacm plugin. Its convenience library is libcm, as librdmacm would be taken for -lrdmacm.
 rdmacm_sources = \
-	src/plugins/rdmacm/bell.hpp \
 	src/plugins/rdmacm/connection.cpp \
 	src/plugins/rdmacm/connection.hpp \
 	src/plugins/rdmacm/departures.cpp \

@@ -2,8 +2,8 @@
 // A connection while it belongs to a port, and while it is parked.
 #pragma once
 
-#include "plugins/rdmacm/bell.hpp"
 #include "plugins/rdmacm/departures.hpp"
+#include "plugins/verbs/bell.hpp"
 
 namespace weft::rdmacm {
 
@@ -37,8 +37,8 @@ private:
     Port &port_;
     std::unique_ptr<Connection> connection_;
     std::string remote_;
-    Bell events_;
-    Bell completions_;
+    verbs::Bell events_;
+    verbs::Bell completions_;
     State state_;
     bool refused_ = false; ///< A send was, so the host awaits `writable`.
 };

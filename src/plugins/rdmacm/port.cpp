@@ -28,9 +28,7 @@ verbs::CmChannel &Port::channel() {
 
 Port::Watch::Watch(Port &port, ibv_context &context)
     : handle(context.device), events(verbs::Device::of(&context)),
-      bell(port.poller_, [&port] { port.has_device_events_ = true; }) {
-    bell.attach(events.fd());
-}
+      bell(port.poller_, events.fd(), [&port] { port.has_device_events_ = true; }) {}
 
 void Port::watch(ibv_context *context) {
     const auto has_it = [context](const Watch &each) { return each.handle == context->device; };

@@ -44,7 +44,7 @@ private:
 
         const ibv_device *handle;
         verbs::Events events;
-        Bell bell;
+        verbs::Bell bell;
     };
 
     unsigned attend() noexcept;
@@ -59,8 +59,8 @@ private:
     Poller poller_;
     std::shared_ptr<Departures> departures_ = std::make_shared<Departures>();
     std::optional<verbs::CmChannel> channel_;
-    Bell sweeps_;
-    Bell requests_;
+    verbs::Bell sweeps_;
+    verbs::Bell requests_;
     std::list<Watch> watches_;
     List<Listener::Post> posts_;
     List<Link, Port> links_; ///< Those that are not down.

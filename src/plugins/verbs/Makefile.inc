@@ -8,6 +8,7 @@ verbs_sources = \
 	src/plugins/verbs/address.hpp \
 	src/plugins/verbs/background.cpp \
 	src/plugins/verbs/background.hpp \
+	src/plugins/verbs/bell.hpp \
 	src/plugins/verbs/cm.cpp \
 	src/plugins/verbs/cm.hpp \
 	src/plugins/verbs/cm_call.hpp \

@@ -4,12 +4,16 @@
 
 #include "support/poller.hpp"
 
-namespace weft::rdmacm {
+namespace weft::verbs {
 
-class Bell final : public EventSource {
+class Bell final : EventSource {
 public:
     Bell(const Poller &poller, std::function<void()> action)
         : EventSource(poller), set_(poller), action_(std::move(action)) {}
+    Bell(const Poller &poller, int fd, std::function<void()> action)
+        : Bell(poller, std::move(action)) {
+        attach(fd);
+    }
     Bell(const Bell &) = delete;
     Bell &operator=(const Bell &) = delete;
     ~Bell() override { detach(); }
@@ -39,4 +43,4 @@ private:
     int watched_ = -1;
 };
 
-} // namespace weft::rdmacm
+} // namespace weft::verbs
