@@ -28,7 +28,8 @@ check_PROGRAMS += tests/rdma/dc
 TESTS += tests/rdma/dc tests/rdma/dc.sh
 tests_rdma_dc_SOURCES = \
 	tests/contract/operations/memory.cpp tests/plugins/fake_host.cpp \
-	tests/rdma/dc_bench.cpp tests/rdma/dc_bench.hpp tests/rdma/dc_devices.cpp tests/rdma/dc_links.cpp
+	tests/rdma/dc_bench.cpp tests/rdma/dc_bench.hpp tests/rdma/dc_devices.cpp tests/rdma/dc_links.cpp \
+	tests/rdma/dc_roce.cpp
 tests_rdma_dc_LDADD = tests/rdma/libstandin.la src/plugins/libshm.la src/plugins/libtcp.la \
 	$(messages_libs)
 tests_rdma_dc_LDFLAGS = -no-install

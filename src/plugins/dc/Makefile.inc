@@ -8,6 +8,7 @@ dc_sources = \
 	src/plugins/dc/initiator.hpp \
 	src/plugins/dc/link.cpp \
 	src/plugins/dc/link.hpp \
+	src/plugins/dc/next_hops.hpp \
 	src/plugins/dc/output.cpp \
 	src/plugins/dc/plugin.cpp \
 	src/plugins/dc/pool.cpp \

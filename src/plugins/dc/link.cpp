@@ -20,7 +20,12 @@ Link::Link(Port &port, Adapter &adapter, const verbs::Path &path, std::uint64_t 
       own_target_(target_at_start(adapter.target.addresses(), path)), back_(path.back),
       device_(adapter.site.port.device), device_name_(path.device),
       remote_name_(path.remote + " target " + std::to_string(target)) {
-    destination = {adapter.site.factory.ah(path.ah), target, key};
+    destination = {{}, target, key};
+    if (adapter.next_hops) {
+        adapter.next_hops->find(path.ah, *this);
+    } else {
+        destination.ah = adapter.site.factory.ah(path.ah);
+    }
     flags = WEFT_LINK_SENDS_AT_ONCE;
     read_minimum = best_eager_limit;
     zero_copy_minimum = best_zero_copy_minimum;
@@ -69,6 +74,19 @@ void Link::accept(const Header &header, const Hello &hello) noexcept {
     if (port_.host().incoming(&port_.host(), this) != WEFT_OK) {
         retire();
     }
+}
+
+// Until now the packet that opens or closes the link has been owed, and has held all others back.
+void Link::on_next_hop(verbs::Ah handle, const char *reason) noexcept {
+    destination.ah = std::move(handle);
+    if (!destination.ah) {
+        if (state_ <= State::up) {
+            note_cause(reason);
+        }
+        fail(WEFT_ERR_TIMED_OUT, "there is no way to the peer (check its host and the network)");
+        drop_output();
+    }
+    port_.make_due(*this);
 }
 
 void Link::disown(const Hello &hello) noexcept {
@@ -152,7 +170,7 @@ void Link::take_close() noexcept {
     if (status_ == WEFT_ERR_TIMED_OUT) {
         status_ = WEFT_ERR_PEER_LOST; // That is why it did not answer.
         why_ = closed;
-        device_status_ = IBV_WC_SUCCESS;
+        cause_.clear();
     }
     end(state_ == State::connecting ? WEFT_ERR_UNREACHABLE : WEFT_ERR_PEER_LOST, closed);
     lingers_ = false;
@@ -189,7 +207,7 @@ void Link::fail(weft_status_t status, const char *why) noexcept {
 // The target goes on answering the peer's probes, so the peer must be told. An outage that outlasts
 // the time-out it notices by itself.
 void Link::owe_close() noexcept {
-    if (peer_id_ != 0 && adapter_ != nullptr) {
+    if (peer_id_ != 0 && (destination.ah || seeks_next_hop())) {
         close_until_ =
             Clock::now() + (timeout_ != Clock::duration::max() ? timeout_ : usual_timeout);
         owed_ = Type::close;
@@ -201,6 +219,7 @@ void Link::lose_adapter() noexcept {
     fail(WEFT_ERR_PEER_LOST, "the device was removed or has failed (see `dmesg`)");
     drop_output();
     close_window();
+    stop_seeking();
     destination.ah.reset();
     adapter_ = nullptr;
     port_.make_due(*this);
@@ -249,15 +268,18 @@ void Link::settle() noexcept {
     }
 }
 
+void Link::note_cause(const char *cause) noexcept {
+    with_reason(nullptr, [&] { cause_ = cause; });
+}
+
 void Link::report() noexcept {
     if (port_.is_behind()) {
         port_.make_due(*this);
         return;
     }
     weft_reason_t reason;
-    (void)std::snprintf(reason.text, sizeof reason.text,
-                        device_status_ == IBV_WC_SUCCESS ? "%s" : "%s: %s", why_,
-                        ibv_wc_status_str(device_status_));
+    (void)std::snprintf(reason.text, sizeof reason.text, cause_.empty() ? "%s" : "%s: %s", why_,
+                        cause_.c_str());
     state_ = State::down;
     port_.host().down(this, status_, reason.text);
 }

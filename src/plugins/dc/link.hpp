@@ -15,7 +15,11 @@ using Clock = std::chrono::steady_clock;
 struct Due;     ///< Links for which Link::settle() has something to do.
 struct Resting; ///< Links that post nothing for a while.
 
-class Link final : public weft_link_t, public Borrower, public Hook<Due>, public Hook<Resting> {
+class Link final : public weft_link_t,
+                   public Borrower,
+                   public NextHops::Seeker,
+                   public Hook<Due>,
+                   public Hook<Resting> {
 public:
     Link(Port &port, Adapter &adapter, const verbs::Path &path, std::uint64_t id,
          std::uint32_t target, std::uint64_t key);
@@ -67,6 +71,7 @@ private:
     void on_turn() override;
     void on_refused(std::list<HeldWork> work) override;
     void on_error(ibv_wc_status status) override;
+    void on_next_hop(verbs::Ah handle, const char *reason) noexcept override;
 
     // link.cpp
     void open_window() noexcept;
@@ -78,6 +83,7 @@ private:
     void end(weft_status_t status, const char *why) noexcept;
     void owe_close() noexcept;
     void report() noexcept;
+    void note_cause(const char *cause) noexcept;
 
     // output.cpp
     [[nodiscard]] bool has_credit() const { return ahead(limit_, sent_) > 0; }
@@ -128,7 +134,7 @@ private:
 
     weft_status_t status_ = WEFT_OK;
     const char *why_ = "";
-    ibv_wc_status device_status_ = IBV_WC_SUCCESS;
+    std::string cause_; ///< What the device or the kernel said, if anything.
     std::uint64_t packets_received_ = 0;
     std::uint64_t reposts_ = 0;
     const std::uint32_t own_target_;

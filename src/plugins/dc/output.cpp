@@ -147,7 +147,7 @@ bool Link::send_control(Type type) noexcept {
 }
 
 void Link::pump() noexcept {
-    if (adapter_ == nullptr || is_resting()) {
+    if (!destination.ah || is_resting()) {
         return;
     }
     Pool &pool = adapter_->pool;
@@ -260,7 +260,7 @@ void Link::on_error(ibv_wc_status status) {
         port_.make_due(*this);
         return;
     }
-    device_status_ = status;
+    note_cause(ibv_wc_status_str(status));
     if (status == IBV_WC_RETRY_EXC_ERR) {
         fail(WEFT_ERR_TIMED_OUT,
              "the peer's device does not answer (check the peer and the cables)");

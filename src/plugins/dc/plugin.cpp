@@ -22,8 +22,10 @@ weft_status_t open(const weft_port_params_t *params, weft_port_t **port, weft_re
 }
 
 void close(weft_port_t *port) {
-    port_of(port).linger();
-    delete &port_of(port);
+    if (Port &own = port_of(port); !own.is_inherited()) {
+        own.linger();
+        delete &own;
+    }
 }
 
 weft_status_t connect(weft_port_t *port, const void *address, size_t length, unsigned path,

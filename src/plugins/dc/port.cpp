@@ -209,9 +209,7 @@ void Port::check_links() {
 
 void Port::linger() noexcept {
     closing_ = true;
-    const auto lingers = [](const auto &link) {
-        return link && link->lingers() && !link->adapter()->site.port.device->inherited();
-    };
+    const auto lingers = [](const auto &link) { return link && link->lingers(); };
     const Clock::time_point deadline = Clock::now() + linger_time;
     while (std::ranges::any_of(links_, lingers) && Clock::now() < deadline) {
         if (poll(WEFT_POLL_THOROUGH) == 0) {

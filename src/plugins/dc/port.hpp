@@ -11,6 +11,9 @@ class Port : public weft_port_t {
 public:
     explicit Port(const weft_port_params_t &params);
 
+    /// Whether this is a forked child, which has neither its descriptors nor its threads.
+    [[nodiscard]] bool is_inherited() const { return poller_.fd() < 0; }
+
     /// Gives retired links a moment to deliver their last packets.
     void linger() noexcept;
 

@@ -15,7 +15,6 @@ ud_sources = \
 	src/plugins/ud/route.hpp \
 	src/plugins/ud/segment.hpp \
 	src/plugins/ud/wire.hpp \
-	src/plugins/ud/lookup.hpp \
 	src/plugins/ud/queue_pair.cpp \
 	src/plugins/ud/queue_pair.hpp \
 	src/plugins/ud/queue_pair_send.cpp \

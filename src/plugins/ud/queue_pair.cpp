@@ -22,14 +22,14 @@ Depths within_limits(Depths depths, const verbs::Device &device) {
 
 QueuePair::QueuePair(verbs::Network &network, unsigned port, const Depths &depths,
                      Exchange &exchange, Notes &notes, int bell)
-    : network_(network), exchange_(exchange), notes_(notes), bell_(bell), port_(port),
+    : network_(network), exchange_(exchange), notes_(notes), port_(port),
       name_(network.ports()[port].info.name), port_number_(network.ports()[port].info.number),
       partition_index_(network.ports()[port].partition_index),
       mtu_(verbs::bytes_of_mtu(network.ports()[port].info.mtu)), stride_(packet_offset + mtu_),
       depths_(within_limits(depths, *network.ports()[port].device)),
       factory_(network.ports()[port].device, network.settings()),
       events_(network.ports()[port].device), lobby_(make_slots(lobby_slots)),
-      channel_(factory_.channel()),
+      errands_(factory_, bell), channel_(factory_.channel()),
       // An entry for every slot, and no slot is posted again before its entry has been taken.
       cq_(factory_.cq(depths_.receive + depths_.send, channel_.get())) {
     idle_.reserve(depths_.receive);

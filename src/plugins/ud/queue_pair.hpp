@@ -3,8 +3,8 @@
 #pragma once
 
 #include "plugins/ud/exchange.hpp"
-#include "plugins/ud/lookup.hpp"
 #include "plugins/verbs/events.hpp"
+#include "plugins/verbs/lookup.hpp"
 #include "plugins/verbs/network.hpp"
 #include "support/host_charge.hpp"
 
@@ -112,7 +112,7 @@ private:
     using Handles = std::map<Destination, Handle>;
 
     /// It counts as a user of its handle until it is done, and then has none.
-    struct Errand : Lookup {
+    struct Errand : verbs::Lookup {
         using Lookup::Lookup;
         Handles::iterator handle;
         std::optional<wire::Header> reset; ///< To be sent once the handle is there.
@@ -154,7 +154,6 @@ private:
     verbs::Network &network_;
     Exchange &exchange_;
     Notes &notes_;
-    const int bell_;
     const unsigned port_;
     const std::string name_;
     const std::uint8_t port_number_;
@@ -178,7 +177,7 @@ private:
     Slots rest_; ///< The other receive slots, then the send slots; empty until grow().
     Handles handles_;
     std::multimap<Destination, Handle> parked_; ///< Unused, but for sends that have not completed.
-    std::list<Errand> errands_;                 ///< Those that have started come first.
+    verbs::Lookups<Errand> errands_;
     verbs::Channel channel_;
     verbs::Cq cq_;
     verbs::Qp qp_;

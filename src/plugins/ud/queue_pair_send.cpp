@@ -5,9 +5,6 @@
 namespace weft::ud {
 namespace {
 
-/// Further lookups wait their turn.
-constexpr std::size_t max_lookups = 32;
-
 QueuePair::Destination destination_of(const ibv_ah_attr &to) {
     const auto pack = [](std::initializer_list<std::uint8_t> fields) {
         std::uint64_t all = 0;
@@ -71,7 +68,7 @@ std::unique_ptr<Route> QueuePair::route(const verbs::Path &path, std::uint32_t r
 void QueuePair::reply(const wire::Header &reset) noexcept {
     auto *routing = reinterpret_cast<ibv_grh *>(slot(reading_->wr_id) + routing_offset);
     ibv_ah_attr attributes{};
-    if (room() == 0 || errands_.size() >= max_lookups ||
+    if (room() == 0 || errands_.is_full() ||
         ibv_init_ah_from_wc(factory_.device().context(), port_number_, reading_, routing,
                             &attributes) != 0) {
         return;
@@ -99,35 +96,22 @@ QueuePair::Handles::iterator QueuePair::acquire(const ibv_ah_attr &attributes) {
     if (found == handles_.end() && network_.ports()[port_].info.fabric != verbs::Fabric::roce) {
         found = handles_.emplace(destination, Handle{factory_.ah(attributes)}).first;
     } else if (found == handles_.end()) {
-        std::list<Errand> fresh;
-        Errand &errand = fresh.emplace_back(attributes);
+        Errand &errand = errands_.add(attributes);
+        errand.handle = handles_.end(); // In case the next line throws.
         errand.handle = found = handles_.emplace(destination, Handle{.users = 1}).first;
-        errands_.splice(errands_.end(), fresh);
-        if (errands_.size() <= max_lookups) {
-            errand.start(factory_, bell_);
-        }
     }
     ++found->second.users;
     return found;
 }
 
 void QueuePair::on_bell() noexcept {
-    std::size_t running = 0;
-    for (auto each = errands_.begin(); each != errands_.end() && running < max_lookups;) {
-        // Read first, because a lookup that has started is done before it is over.
-        const bool over = each->is_over();
-        if (each->handle != handles_.end() &&
-            (each->done() || (!each->started() && each->handle->second.users == 1))) {
-            finish(*each);
+    errands_.advance([this](Errand &errand) {
+        if (errand.handle != handles_.end() &&
+            (errand.done() || (!errand.started() && errand.handle->second.users == 1))) {
+            finish(errand);
         }
-        if (over && each->handle == handles_.end()) {
-            each = errands_.erase(each);
-        } else {
-            each->start(factory_, bell_);
-            ++each;
-            ++running;
-        }
-    }
+        return errand.handle != handles_.end();
+    });
     exchange_.on_room();
 }
 

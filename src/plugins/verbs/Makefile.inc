@@ -19,6 +19,7 @@ verbs_sources = \
 	src/plugins/verbs/events.hpp \
 	src/plugins/verbs/fork.cpp \
 	src/plugins/verbs/fork.hpp \
+	src/plugins/verbs/lookup.hpp \
 	src/plugins/verbs/network.cpp \
 	src/plugins/verbs/network.hpp \
 	src/plugins/verbs/numa.cpp \

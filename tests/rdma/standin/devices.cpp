@@ -201,7 +201,16 @@ void set_shortage(bool short_of_memory) {
     world().short_of_memory = short_of_memory;
 }
 
+void set_neighbour(unsigned gid_index, Neighbour neighbour) {
+    const auto lock = enter();
+    world().neighbours[gid_index] = neighbour;
+    world().neighbours_changed.notify_all();
+}
+
 void restore() {
+    for (unsigned index = 0; index < table_length; ++index) {
+        set_neighbour(index, Neighbour::known);
+    }
     set_features({});
     set_shortage(false);
     for (const Adapter &adapter : adapters()) {

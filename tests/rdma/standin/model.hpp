@@ -13,6 +13,7 @@
 
 #include <array>
 #include <chrono>
+#include <condition_variable>
 #include <deque>
 #include <map>
 #include <memory>
@@ -220,6 +221,8 @@ struct World {
     std::uint32_t last_key = 0;
     unsigned unacknowledged = 0; ///< Asynchronous events.
     bool short_of_memory = false;
+    std::map<unsigned, Neighbour> neighbours; ///< By the index of the GID.
+    std::condition_variable neighbours_changed;
     Counts counts{};
     World *parent = nullptr; ///< Only so that it does not count as a leak.
 };

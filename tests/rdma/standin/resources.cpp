@@ -2,6 +2,7 @@
 // Protection domains, memory regions, address handles, completion queues and receive queues.
 #include "rdma/standin/engine.hpp"
 
+#include <algorithm>
 #include <sys/mman.h>
 
 namespace weft::standin {
@@ -31,6 +32,21 @@ template <class Object, class Handle> int destroy_object(Handle *handle, Used &p
     world().objects.erase(handle);
     delete static_cast<Object *>(handle);
     return 0;
+}
+
+bool finds_neighbour(const Adapter &adapter, const ibv_gid &gid,
+                     std::unique_lock<std::mutex> &lock) {
+    for (const auto &entry : world().neighbours) {
+        if (adapter.has_gid(entry.first) &&
+            std::ranges::equal(adapter.gid_at(entry.first).raw, gid.raw)) {
+            ++world().counts.lookups;
+            world().neighbours_changed.wait(lock,
+                                            [&] { return entry.second != Neighbour::awaited; });
+            --world().counts.lookups;
+            return entry.second == Neighbour::known;
+        }
+    }
+    return true;
 }
 
 /// Faults the pages in as pinning would, where the kernel can be asked to.
@@ -216,9 +232,13 @@ int ibv_dereg_mr(ibv_mr *mr) {
 }
 
 ibv_ah *ibv_create_ah(ibv_pd *pd, ibv_ah_attr *attributes) {
-    const auto lock = enter();
-    require_path(*context_of(live<Pd>(pd).context).adapter, *attributes);
-    Ah *ah = make_object<Ah>(pd->context, live<Pd>(pd));
+    auto lock = enter();
+    const Adapter &adapter = *context_of(live<Pd>(pd).context).adapter;
+    require_path(adapter, *attributes);
+    if (adapter.roce && !finds_neighbour(adapter, attributes->grh.dgid, lock)) {
+        return refuse(ETIMEDOUT);
+    }
+    Ah *ah = make_object<Ah>(live<Pd>(pd).context, live<Pd>(pd));
     if (ah == nullptr) {
         return nullptr;
     }

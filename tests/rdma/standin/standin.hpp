@@ -48,12 +48,23 @@ enum class Health : std::uint8_t {
 /// For a queue pair of this process, as the target of requests.
 void set_health(std::uint32_t queue_pair, Health health);
 
+/// What ibv_create_ah() meets when it asks for the hardware address of a RoCE GID.
+enum class Neighbour : std::uint8_t {
+    known,
+    awaited, ///< The call blocks until that changes.
+    absent   ///< The call fails with ETIMEDOUT.
+};
+
+/// For the GID at this index of mlx5_2, as the destination of this process's handles.
+void set_neighbour(unsigned gid_index, Neighbour neighbour);
+
 /// Since this process began.
 struct Counts {
     std::size_t objects;    ///< Of every kind, that exist now.
     std::size_t initiators; ///< That exist now.
     std::size_t resets;     ///< Of initiators that had been ready to send.
     std::size_t not_ready;  ///< Sends that found no receive buffer.
+    std::size_t lookups;    ///< Calls that wait for a neighbour now.
     std::size_t empty_writes;
     std::size_t on_demand_regions;
     std::size_t advised_for_reading; ///< In bytes.
@@ -62,7 +73,7 @@ struct Counts {
 
 Counts counts();
 
-/// Undoes set_features(), set_port() and set_shortage().
+/// Undoes set_features(), set_port(), set_shortage() and set_neighbour().
 void restore();
 
 } // namespace weft::standin
