@@ -2,7 +2,7 @@
 # The transports. Each is one convenience library, built into libweft or wrapped as a module.
 noinst_HEADERS += src/support/acceptor.hpp src/support/host_identity.hpp \
 	src/support/network.hpp src/support/plugin_calls.hpp src/support/poller.hpp \
-	src/support/quiet_thread.hpp src/support/routes.hpp
+	src/support/quiet_thread.hpp src/support/recent.hpp src/support/routes.hpp
 
 if BUILD_SHM
 noinst_LTLIBRARIES += src/plugins/libshm.la

@@ -20,6 +20,9 @@ struct Route {
     bool local; ///< The destination is this network stack.
 };
 
+/// For how many of its peers' addresses a port remembers the first route, at least.
+inline constexpr std::size_t remembered_routes = 16384;
+
 inline constexpr std::uint64_t bytes_per_megabit = 125'000;
 
 inline bool ask_device(const std::string &device, unsigned long question, ifreq &request) {
@@ -62,8 +65,26 @@ inline Writer route_request(const SocketAddress &destination, const Ip *source) 
     return request;
 }
 
+/// A shortage says nothing about the route, and may pass.
+inline void throw_if_shortage(int code) {
+    if (code == EMFILE || code == ENFILE || code == ENOMEM || code == ENOBUFS) {
+        throw_errno("asking the kernel for a route", code);
+    }
+}
+
+/// Empty if the device has gone.
+inline std::string device_numbered(unsigned index) {
+    std::array<char, IF_NAMESIZE> name{};
+    if (if_indextoname(index, name.data()) == nullptr) {
+        throw_if_shortage(errno);
+        return {};
+    }
+    return name.data();
+}
+
 inline std::optional<Route> parse_route(Reader reply) {
-    if (reply.read<nlmsghdr>().nlmsg_type != RTM_NEWROUTE) {
+    if (const auto type = reply.read<nlmsghdr>().nlmsg_type; type != RTM_NEWROUTE) {
+        throw_if_shortage(type == NLMSG_ERROR ? -reply.read<int>() : 0);
         return std::nullopt;
     }
     Route route{{}, {}, reply.read<rtmsg>().rtm_type == RTN_LOCAL};
@@ -72,10 +93,8 @@ inline std::optional<Route> parse_route(Reader reply) {
         const Bytes value = reply.take(RTA_ALIGN(attribute.rta_len) - sizeof attribute);
         if (attribute.rta_type == RTA_PREFSRC) {
             route.source = Ip::from_native(value);
-        } else if (std::array<char, IF_NAMESIZE> name{};
-                   attribute.rta_type == RTA_OIF &&
-                   if_indextoname(Reader(value).read<unsigned>(), name.data()) != nullptr) {
-            route.device = name.data();
+        } else if (attribute.rta_type == RTA_OIF) {
+            route.device = device_numbered(Reader(value).read<unsigned>());
         }
     }
     return route;
@@ -101,18 +120,22 @@ inline void require_carrier(const std::string &device) {
     }
 }
 
-/// Empty if there is none, or the kernel will not tell.
+/// Empty if there is none, or the kernel will not tell. Throws if descriptors or memory are short.
 inline std::optional<Route> find_route(const SocketAddress &destination,
                                        const Ip *source = nullptr) {
-    const Fd kernel = Fd::try_open(
-        [] { return socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE); });
     const Writer request = route_request(destination, source);
-    if (!kernel || send(kernel.get(), request.bytes().data(), request.bytes().size(), 0) < 0) {
+    Fd kernel = Fd::try_open(
+        [] { return socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE); });
+    const bool asked =
+        kernel && send(kernel.get(), request.bytes().data(), request.bytes().size(), 0) >= 0;
+    std::array<std::byte, 1024> reply; // The kernel has answered by the time that send() returns.
+    const ssize_t length = asked ? recv(kernel.get(), reply.data(), reply.size(), 0) : -1;
+    if (length < 0) {
+        throw_if_shortage(errno);
         return std::nullopt;
     }
-    std::array<std::byte, 1024> reply; // The kernel has answered by the time that send() returns.
-    const ssize_t length = recv(kernel.get(), reply.data(), reply.size(), 0);
-    return parse_route(Reader({reply.data(), length < 0 ? 0 : static_cast<std::size_t>(length)}));
+    kernel.reset(); // Naming the device takes a descriptor too.
+    return parse_route(Reader({reply.data(), static_cast<std::size_t>(length)}));
 }
 
 } // namespace weft::net

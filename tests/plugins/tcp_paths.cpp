@@ -5,6 +5,8 @@
 #include "harness/refuse.hpp"
 #include "plugins/tcp/topology.hpp"
 
+#include <thread>
+
 namespace weft::test {
 namespace {
 
@@ -228,6 +230,56 @@ TEST_TCP(a_routed_path_keeps_its_first_device_and_one_without_a_route_comes_last
         rails.a.run("ip link set eth1 down");
         CHECK_EQ(paths_of(*rails.left, right), "eth1 eth0 ");
         CHECK_EQ(rails.left->try_dial(right, 0), WEFT_ERR_UNREACHABLE);
+    });
+}
+
+TEST_TCP(routes_in_use_are_remembered_and_the_others_take_bounded_memory) {
+    in_lab([] {
+        Rails rails({"192.0.2.1/32", "198.51.100.1/32", "192.0.2.2/32", "198.51.100.2/32"});
+        rails.a.run("ip route add 198.51.100.0/24 dev eth1");
+        rails.open();
+        tcp::Address peer = address_of(*rails.right);
+        const auto paths_to = [&](const tcp::Ip &at) {
+            peer.listeners = {SocketAddress(at, 7)};
+            return paths_of(*rails.left, buffer_of(peer.pack()));
+        };
+        unsigned met = 0;
+        const auto meet_strangers = [&] {
+            for (std::size_t i = 1; i < net::remembered_routes; ++i, ++met) {
+                paths_to(ip("198.18." + show(met / 256) + "." + show(met % 256)));
+            }
+            CHECK_EQ(paths_to(ip("198.51.100.1")), "eth1 ");
+        };
+        CHECK_EQ(paths_to(ip("198.51.100.1")), "eth1 ");
+        CHECK_EQ(paths_to(ip("198.51.100.2")), "eth1 ");
+        rails.a.run("ip route replace 198.51.100.0/24 dev eth0");
+        meet_strangers();
+        meet_strangers();
+        const std::size_t full = heap_bytes();
+        meet_strangers();
+        CHECK_LE(heap_bytes(), full + 64 * KiB);
+        CHECK_EQ(paths_to(ip("198.51.100.2")), "eth0 ");
+    });
+}
+
+TEST_TCP(a_shortage_of_descriptors_is_not_taken_for_a_missing_route) {
+    in_lab([] {
+        // The first is for the question, and the second for the name of the device.
+        for (const Refusal &refusal : {Refusal{SYS_socket, EMFILE}, Refusal{SYS_ioctl, EMFILE}}) {
+            Rails rails({"192.0.2.1/32", "198.51.100.1/32", "192.0.2.2/32", "198.51.100.2/32"});
+            rails.a.run("ip route add 198.51.100.1 dev eth0");
+            rails.b.run("ip route add 192.0.2.1 dev eth0");
+            rails.open();
+            std::thread([&] {
+                guarded([&] {
+                    refuse({refusal});
+                    CHECK_EQ(rails.left->try_dial(rails.right->address()), WEFT_ERR_SYSTEM);
+                });
+            }).join();
+            throw_deferred_failure();
+            CHECK_CONTAINS(rails.left->refusal, "for a route: Too many open files");
+            rails.expect_rail(0, "eth0");
+        }
     });
 }
 

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// dc on RoCE, through the plugin ABI: next hops that answer late or never.
-#include "plugins/fake_host.hpp"
+// dc on RoCE, through the plugin ABI: next hops that answer late or never, and the kernel's routes.
+#include "harness/refuse.hpp"
+#include "plugins/tcp_common.hpp"
 #include "rdma/dc_bench.hpp"
+#include "support/routes.hpp"
+
+#include <algorithm>
 
 #define TEST_ROCE(name) TEST_ON("dc@mlx5_2", name)
 
@@ -28,27 +32,20 @@ struct Neighbours {
     FakeHost far{Overrides{{"GID_INDEX", "2"}}};
 };
 
-void check_both_ways(LinkEnd &one, LinkEnd &other) {
-    one.send(make_frame(1, 100));
-    other.expect(make_frame(1, 100));
-    other.send(make_frame(2, 100));
-    one.expect(make_frame(2, 100));
-}
-
 TEST_ROCE(a_dial_that_waits_for_its_next_hop_holds_no_other_link_up) {
     Neighbours net;
     CHECK_OK(net.hub.try_dial(net.far.address()));
     LinkEnd &slow = net.hub.ends.back();
     Neighbours::await_lookups(1);
     LinkEnd &quick = net.hub.dial(net.near.address());
-    check_both_ways(quick, net.near.accept());
+    exchange_frames(quick, net.near.accept());
     CHECK(!slow.up && !slow.down);
 
     net.hub.arm();
     Neighbours::set_far(Neighbour::known);
     doze(std::chrono::seconds(20), [&] { return slow.up; });
     CHECK(slow.up);
-    check_both_ways(slow, net.far.accept());
+    exchange_frames(slow, net.far.accept());
 }
 
 TEST_ROCE(an_answer_that_waits_for_its_next_hop_holds_no_other_link_up) {
@@ -57,12 +54,12 @@ TEST_ROCE(an_answer_that_waits_for_its_next_hop_holds_no_other_link_up) {
     LinkEnd &slow = net.hub.accept();
     CHECK_EQ(slow.try_send(make_frame(0, 8)), WEFT_ERR_BUSY);
     LinkEnd &quick = net.near.dial(net.hub.address());
-    check_both_ways(quick, net.hub.accept());
+    exchange_frames(quick, net.hub.accept());
     CHECK(slow.busy && !net.far.ends.back().up);
 
     Neighbours::set_far(Neighbour::known);
     poll_until([&] { return !slow.busy; });
-    check_both_ways(slow, net.far.await_up());
+    exchange_frames(slow, net.far.await_up());
 }
 
 TEST_ROCE(a_next_hop_that_does_not_answer_fails_the_link_at_either_end_and_says_why) {
@@ -118,6 +115,51 @@ TEST_ROCE(a_device_that_fails_during_a_lookup_fails_the_link) {
     Neighbours::set_far(Neighbour::known);
     poll_until([&] { return net.hub.ends.back().down.has_value(); });
     CHECK(!net.hub.ends.back().up);
+}
+
+using Ipv4 = std::array<std::uint8_t, 4>;
+
+/// Why `host`, at 127.0.0.1, has no path to its like at another address; empty if it has one.
+std::string obstacle_to(const FakeHost &host, const Ipv4 &other) {
+    constexpr std::array<std::uint8_t, 6> own{0xff, 0xff, 127, 0, 0, 1};
+    Buffer peer = host.address();
+    for (auto at = peer.begin();
+         (at = std::search(at, peer.end(), own.begin(), own.end())) != peer.end();) {
+        at = std::ranges::copy(other, at + 2).out;
+    }
+    weft_path_t path;
+    weft_reason_t reason{};
+    const std::size_t count =
+        host.plugin.paths(host.port(), peer.data(), peer.size(), &path, 1, &reason);
+    CHECK_EQ(count, reason.text[0] == 0 ? 1 : 0);
+    return reason.text;
+}
+
+TEST_ROCE(the_routes_to_ever_more_peers_take_bounded_memory) {
+    const FakeHost host(Overrides{{"GID_INDEX", "0"}});
+    unsigned met = 0;
+    const auto meet_strangers = [&] {
+        for (std::size_t i = 0; i < net::remembered_routes; ++i, ++met) {
+            CHECK_EQ(obstacle_to(host, {127, 1, static_cast<std::uint8_t>(met >> 8),
+                                        static_cast<std::uint8_t>(met)}),
+                     "");
+        }
+    };
+    meet_strangers();
+    meet_strangers();
+    const std::size_t full = heap_bytes();
+    meet_strangers();
+    CHECK_LE(heap_bytes(), full + 64 * KiB);
+}
+
+TEST_ROCE(a_shortage_of_descriptors_is_named_where_a_path_needs_a_route) {
+    Child child([](const Channel &) {
+        const FakeHost host(Overrides{{"GID_INDEX", "0"}});
+        refuse({{SYS_socket, EMFILE}});
+        CHECK_EQ(obstacle_to(host, {127, 0, 0, 9}), "");
+        CHECK_CONTAINS(obstacle_to(host, {192, 0, 2, 9}), "for a route: Too many open files");
+    });
+    child.join();
 }
 
 } // namespace

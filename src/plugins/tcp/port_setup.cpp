@@ -50,6 +50,9 @@ Link *Port::connect(Bytes peer, unsigned number) {
     }
     const Path &path = paths[number];
     Origin origin;
+    if (path.failure) {
+        std::rethrow_exception(path.failure);
+    }
     if (path.kind == Path::Kind::unrouted) {
         throw Error(WEFT_ERR_UNREACHABLE, "no route to " + path.destination.text() +
                                               " uses a device that WEFT_DEVICES allows");

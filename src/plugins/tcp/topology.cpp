@@ -3,9 +3,9 @@
 #include "plugins/tcp/topology.hpp"
 
 #include "plugins/tcp/sockets.hpp"
-#include "support/routes.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace weft::tcp {
 namespace {
@@ -98,7 +98,7 @@ std::vector<Path> Topology::remote_paths(const Address &peer) {
                 .remotes.push_back(listener);
         } else if (const Routing *routing = routing_to(listener)) {
             (routing->late ? late : routed)
-                .push_back({routing->interface, listener, routing->kind});
+                .push_back({routing->interface, listener, routing->kind, routing->failure});
         }
     }
     std::vector<Path> paths;
@@ -133,17 +133,24 @@ const Topology::Routing *Topology::routing_to(const SocketAddress &destination) 
     if (guess == allowed_.end()) {
         return nullptr;
     }
-    const auto [entry, is_new] =
-        routings_.try_emplace(destination.ip(), Routing{&*guess, Path::Kind::unrouted, true});
-    Routing &routing = entry->second;
-    if (routing.kind == Path::Kind::unrouted) {
-        const auto route = net::find_route(destination);
-        if (const Interface *from =
-                route ? find_by(allowed_, route->source, &Interface::ip) : nullptr) {
-            routing = {from,
-                       from->device == route->device ? Path::Kind::direct : Path::Kind::indirect,
-                       !is_new};
-        }
+    Routing *known = routings_.find(destination.ip());
+    Routing &routing = known != nullptr
+                           ? *known
+                           : routings_.add(destination.ip(), {&*guess, Path::Kind::unrouted, true});
+    if (routing.kind != Path::Kind::unrouted) {
+        return &routing;
+    }
+    std::optional<net::Route> route;
+    try {
+        route = net::find_route(destination);
+        routing.failure = nullptr;
+    } catch (const Error &) {
+        routing.failure = std::current_exception(); // The peer's other paths still stand.
+    }
+    if (const Interface *from =
+            route ? find_by(allowed_, route->source, &Interface::ip) : nullptr) {
+        routing = {from, from->device == route->device ? Path::Kind::direct : Path::Kind::indirect,
+                   known != nullptr};
     }
     return &routing;
 }
@@ -158,7 +165,8 @@ Ends Topology::ends_of(int socket, const SocketAddress &remote, const Path *path
         ends.is_local = true;
     } else {
         ends.device = bound_device(socket);
-        const auto route = net::find_route(remote, &source);
+        std::optional<net::Route> route; // The connection may have had the last descriptor.
+        with_reason(nullptr, [&] { route = net::find_route(remote, &source); });
         ends.is_local = route && route->local;
         // A device without an address cannot be named in WEFT_DEVICES, so the source's stands in.
         if (ends.device.empty() && route && !ends.is_local &&

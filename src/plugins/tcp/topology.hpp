@@ -3,8 +3,10 @@
 #pragma once
 
 #include "plugins/tcp/address.hpp"
+#include "support/recent.hpp"
+#include "support/routes.hpp"
 
-#include <map>
+#include <exception>
 
 namespace weft::tcp {
 
@@ -19,6 +21,8 @@ struct Path {
     const Interface *interface;
     SocketAddress destination;
     Kind kind;
+    /// Why the kernel could not be asked, if that is why it is unrouted.
+    std::exception_ptr failure = nullptr;
 };
 
 /// Where a connection runs.
@@ -57,6 +61,7 @@ private:
         const Interface *interface;
         Path::Kind kind;
         bool late; ///< It was unrouted at first, so its path comes last.
+        std::exception_ptr failure = nullptr;
     };
 
     [[nodiscard]] std::vector<Path> local_paths(const Address &peer) const;
@@ -69,7 +74,7 @@ private:
     HostIdentity here_;
     std::vector<Interface> all_;
     std::vector<Interface> allowed_;
-    std::map<Ip, Routing> routings_;
+    Recent<Ip, Routing, net::remembered_routes> routings_;
 };
 
 } // namespace weft::tcp

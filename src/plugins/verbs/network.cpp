@@ -6,17 +6,70 @@
 #include "plugins/verbs/pairing.hpp"
 #include "support/plugin_calls.hpp"
 #include "support/random.hpp"
+#include "support/recent.hpp"
 
 #include <map>
 
 namespace weft::verbs {
 
-struct Network::State {
-    using RouteKey = std::pair<net::Ip, net::Ip>; ///< The destination, and the source or zeros.
+namespace {
 
+/// The routes to one destination, by their source or zeros.
+using Routes = std::map<net::Ip, std::optional<net::Route>>;
+using KnownRoutes = Recent<net::Ip, Routes, net::remembered_routes>;
+
+/// The questions of one pairing. What led to no path is not kept, as the route may yet come.
+class Inquiry {
+public:
+    explicit Inquiry(KnownRoutes &known) : known_(known) {}
+
+    /// A question that cannot be put counts as no route, since a peer on the subnet needs none.
+    std::optional<net::Route> route(const net::Ip &destination, const net::Ip *source) {
+        const net::Ip from = source != nullptr ? *source : net::Ip{};
+        if (const Routes *kept = known_.find(destination);
+            kept != nullptr && kept->contains(from)) {
+            return kept->at(from);
+        }
+        const auto [entry, is_new] = learned_[destination].try_emplace(from);
+        try {
+            if (is_new) {
+                entry->second = net::find_route({destination, 0}, source);
+            }
+        } catch (const Error &) {
+            failure_ = std::current_exception();
+        }
+        return entry->second;
+    }
+
+    /// Throws why a question could not be put, if one could not.
+    void require_answers() const {
+        if (failure_) {
+            std::rethrow_exception(failure_);
+        }
+    }
+
+    void keep() {
+        for (auto &[destination, routes] : learned_) {
+            if (Routes *kept = known_.find(destination)) {
+                kept->merge(routes);
+            } else {
+                known_.add(destination, std::move(routes));
+            }
+        }
+    }
+
+private:
+    KnownRoutes &known_;
+    std::map<net::Ip, Routes> learned_;
+    std::exception_ptr failure_;
+};
+
+} // namespace
+
+struct Network::State {
     Description here;
     /// The first answers are kept: if a device dies, its paths must not move onto another rail.
-    std::map<RouteKey, std::optional<net::Route>> routes;
+    KnownRoutes routes;
 };
 
 namespace {
@@ -114,22 +167,18 @@ std::vector<std::byte> Network::pack(std::span<const std::uint64_t> services) co
 }
 
 std::vector<Path> Network::paths_to(Bytes peer) {
-    // What led to no path is not kept, as the route may yet come.
-    decltype(State::routes) learned;
-    const auto lookup = [&](const net::Ip &destination, const net::Ip *source) {
-        const State::RouteKey key{destination, source != nullptr ? *source : net::Ip{}};
-        if (const auto known = state_->routes.find(key); known != state_->routes.end()) {
-            return known->second;
-        }
-        const auto [entry, is_new] = learned.try_emplace(key);
-        if (is_new) {
-            entry->second = net::find_route({destination, 0}, source);
-        }
-        return entry->second;
-    };
-    std::vector<Path> paths =
-        choose_paths(state_->here, parse_description(peer), settings_, lookup);
-    state_->routes.merge(learned);
+    const Description there = parse_description(peer);
+    Inquiry inquiry(state_->routes);
+    std::vector<Path> paths;
+    try {
+        paths = choose_paths(
+            state_->here, there, settings_,
+            [&](const net::Ip &to, const net::Ip *from) { return inquiry.route(to, from); });
+    } catch (const Error &) {
+        inquiry.require_answers();
+        throw;
+    }
+    inquiry.keep();
     return paths;
 }
 

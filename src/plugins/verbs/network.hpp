@@ -67,8 +67,9 @@ public:
     /// whatever else a peer needs, such as a queue pair's number or a listener's port.
     [[nodiscard]] std::vector<std::byte> pack(std::span<const std::uint64_t> services) const;
 
-    /// `peer` is from pack(), and untrusted. Each rail's best path comes first, and the order never
-    /// changes. Throws WEFT_ERR_NOT_FOUND if there are none, or WEFT_ERR_PROTOCOL.
+    /// `peer` is from pack(), and untrusted. Each rail's best path comes first, and the order stays
+    /// while the peer's routes are remembered. Throws WEFT_ERR_PROTOCOL, or if there are none
+    /// WEFT_ERR_NOT_FOUND or why the kernel could not be asked.
     std::vector<Path> paths_to(Bytes peer);
 
     /// The body of weft_plugin_t::paths.
