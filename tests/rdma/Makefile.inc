@@ -2,6 +2,7 @@
 # The tests that need an RDMA device. tests/rdma/run.sh builds and runs them; `make check` does not.
 
 EXTRA_DIST += tests/rdma/guest.sh tests/rdma/guest tests/rdma/jobs.sh tests/rdma/run.sh
+EXTRA_DIST += tests/rdma/work.hpp
 
 # Programs that are built only for the guest.
 rdma_programs =

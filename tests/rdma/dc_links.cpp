@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // dc through the plugin ABI: the pool of initiators, credit, stale and bad packets, and work.
 #include "plugins/dc/wire.hpp"
-#include "plugins/fake_host.hpp"
 #include "rdma/dc_bench.hpp"
+#include "rdma/work.hpp"
 
 #include <cstdio>
 
@@ -17,12 +17,6 @@ const Overrides one_initiator{{"INITIATORS", "1"}, {"SPARE_INITIATORS", "0"}};
 Overrides with(Overrides base, const Overrides &more) {
     base.insert(more.begin(), more.end());
     return base;
-}
-
-weft_link_stats_t stats_of(const LinkEnd &end) {
-    auto stats = sized<weft_link_stats_t>();
-    end.plugin->query(end.link, &stats);
-    return stats;
 }
 
 /// A further host, and a link to it from `hub`.
@@ -47,47 +41,6 @@ struct Spoke {
     LinkEnd &in;
     const std::uint32_t target = stats_of(in).queue_pair;
 };
-
-struct Registered {
-    Registered(const LinkEnd &end, Buffer contents) : bytes(std::move(contents)) {
-        weft_domain_t *domain = end.link->domain;
-        weft_reason_t reason;
-        CHECK_OK(domain->reg(domain, bytes.data(), bytes.size(),
-                             std::uint64_t{WEFT_ACCESS_ALL} | WEFT_REGISTER_SINK, &registration,
-                             &reason));
-    }
-    Registered(const Registered &) = delete;
-    ~Registered() { registration->domain->dereg(registration); }
-
-    /// Work on this memory, for a peer.
-    [[nodiscard]] weft_work_t work(weft_work_opcode_t opcode, Registered *local = nullptr) const {
-        weft_work_t work{opcode};
-        work.remote = reinterpret_cast<std::uintptr_t>(bytes.data());
-        work.key = registration->key;
-        if (local != nullptr) {
-            work.local = local->bytes.data();
-            work.length = local->bytes.size();
-            work.registration = local->registration;
-        }
-        return work;
-    }
-
-    Buffer bytes;
-    weft_registration_t *registration = nullptr;
-};
-
-void post(LinkEnd &end, const weft_work_t &work) {
-    while (end.plugin->post(end.link, &work) == WEFT_ERR_BUSY) {
-        end.busy = true;
-        poll_until([&] { return !end.busy; });
-    }
-}
-
-std::uint64_t perform(LinkEnd &end, const weft_work_t &work) {
-    post(end, work);
-    poll_until([&] { return !end.done.empty(); });
-    return std::exchange(end.done, {}).front();
-}
 
 TEST_DC(links_that_compete_take_turns_of_one_quota) {
     constexpr std::size_t links = 3;
@@ -250,7 +203,7 @@ TEST_DC(a_refused_key_breaks_one_link_and_its_initiator_serves_the_next) {
     FakeHost hub(one_initiator);
     Spoke offended(hub);
     LinkEnd &second = hub.dial(offended.host.address());
-    const Registered memory(offended.in, Buffer(8));
+    const Area memory(offended.in, Buffer(8));
     weft_work_t work = memory.work(WEFT_WORK_FETCH);
     ++work.key;
     const std::size_t resets = standin::counts().resets;
@@ -266,7 +219,7 @@ TEST_DC(work_that_finds_no_buffer_gives_way_and_is_posted_again) {
     FakeHost hub(one_initiator);
     const Spoke other(hub);
     Spoke crowded(hub, {{"RECEIVE_BUFFERS", "64"}});
-    const Registered counter(crowded.in, Buffer(8));
+    const Area counter(crowded.in, Buffer(8), WEFT_ACCESS_ATOMIC);
     weft_work_t add = counter.work(WEFT_WORK_ADD);
     add.operand = 1;
     std::vector<std::pair<LinkEnd *, LinkEnd *>> ends;
@@ -358,8 +311,8 @@ TEST_DC(a_link_reads_adds_swaps_and_sends_in_place_but_never_writes) {
     LinkEnd &end = pair.dialer;
     CHECK_EQ(end.link->opcodes, 1 << WEFT_WORK_SEND | 1 << WEFT_WORK_READ | 1 << WEFT_WORK_FETCH |
                                     1 << WEFT_WORK_ADD | 1 << WEFT_WORK_COMPARE_SWAP);
-    const Registered far(pair.acceptor, pattern(MiB, 1));
-    Registered near(end, Buffer(MiB));
+    const Area far(pair.acceptor, pattern(MiB, 1));
+    Area near(end, Buffer(MiB));
     perform(end, far.work(WEFT_WORK_READ, &near));
     CHECK(near.bytes == far.bytes);
 
@@ -379,13 +332,10 @@ TEST_DC(a_link_reads_adds_swaps_and_sends_in_place_but_never_writes) {
                   .header_length = frame.header.size()});
     pair.acceptor.expect(frame);
 
-    const Registered word(pair.acceptor, Buffer(8));
+    const Area word(pair.acceptor, Buffer(8), WEFT_ACCESS_ATOMIC);
     const auto apply = [&](weft_work_opcode_t opcode, std::uint64_t operand,
                            std::uint64_t compare) {
-        weft_work_t work = word.work(opcode);
-        work.operand = operand;
-        work.compare = compare;
-        return perform(end, work);
+        return perform(end, with_operand(word.work(opcode), operand, compare));
     };
     CHECK_EQ(apply(WEFT_WORK_ADD, 5, 0), 0);
     CHECK_EQ(apply(WEFT_WORK_COMPARE_SWAP, 7, 4), 5);
@@ -399,8 +349,8 @@ TEST_DC(drain_and_sever_in_a_callback_leave_the_memory_alone_afterwards) {
         FakeHost hub;
         const Spoke peer(hub);
         const Spoke bell(hub);
-        const Registered far(peer.in, pattern(MiB, 1));
-        Registered near(peer.out, Buffer(MiB));
+        const Area far(peer.in, pattern(MiB, 1));
+        Area near(peer.out, Buffer(MiB));
         peer.set_health(way == Way::drain ? Health::sound : Health::stalled);
         bool rang = false;
         bell.out.on_frame = [&](const Frame &) {

@@ -28,14 +28,6 @@ bool on_iwarp() {
     return test::device() == "siw0";
 }
 
-void in_guest_shell(const std::string &commands) {
-    // These commands must never meet a real host's network.
-    if (access("/run/job/bin/rail", X_OK) != 0) {
-        skip("this needs the guest of tests/rdma/guest.sh");
-    }
-    check(commands.empty() || std::system(commands.c_str()) == 0, commands.c_str());
-}
-
 void impair(unsigned rail, const std::string &netem) {
     disturbed = true;
     // Soft-iWARP's two ends meet on the loopback device.

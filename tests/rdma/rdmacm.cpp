@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // Listening and connecting through rdma_cm, on the guest's Soft-RoCE and Soft-iWARP devices.
 #include "contract/connections/common.hpp"
+#include "rdma/guest.hpp"
 
 #include <thread>
 #include <unistd.h>
@@ -12,9 +13,7 @@ constexpr const char *roce = "192.0.2.2"; // Called from rxe0, and answered on r
 constexpr const char *iwarp = "203.0.113.1";
 
 Settings with(Settings settings, const Settings &more) {
-    if (access("/run/job/bin/rail", X_OK) != 0) {
-        skip("it needs the devices of the guest");
-    }
+    require_guest();
     for (const std::string &setting : more) {
         const std::string name = setting.substr(0, setting.find('=') + 1);
         std::erase_if(settings, [&](const std::string &each) { return each.starts_with(name); });

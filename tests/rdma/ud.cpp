@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // What ud's queue pair and service thread do on the guest's devices, above all while nobody polls.
-#include "plugins/fake_host.hpp"
+#include "rdma/guest.hpp"
+#include "rdma/work.hpp"
 
 #include <csignal>
 #include <cstdlib>
@@ -16,29 +17,24 @@ using namespace std::chrono_literals;
 
 constexpr std::chrono::nanoseconds keepalive = 1s;
 
-void shell(const std::string &commands) {
-    if (access("/run/job/bin/rail", X_OK) != 0) {
-        skip("it needs the guest of tests/rdma/guest.sh");
-    }
-    check(std::system(commands.c_str()) == 0, commands.c_str());
-}
-
 /// Runs one command now, and another when it is mended or destroyed.
 class Fault {
 public:
-    Fault(const std::string &make, std::string mend) : mend_(std::move(mend)) { shell(make); }
+    Fault(const std::string &make, std::string mend) : mend_(std::move(mend)) {
+        in_guest_shell(make);
+    }
     ~Fault() {
         guarded([this] { mend(); });
     }
 
-    void mend() { shell(std::exchange(mend_, ":")); }
+    void mend() { in_guest_shell(std::exchange(mend_, ":")); }
 
 private:
     std::string mend_;
 };
 
 Place on(const char *device) {
-    shell(":");
+    require_guest();
     return {std::vector{device}};
 }
 
@@ -55,12 +51,6 @@ struct Across {
     LinkEnd &dialer = left.dial(right.address());
     LinkEnd &acceptor = right.accept();
 };
-
-weft_link_stats_t stats_of(const LinkEnd &end) {
-    auto stats = sized<weft_link_stats_t>();
-    end.plugin->query(end.link, &stats);
-    return stats;
-}
 
 /// Dials until the path works again.
 LinkEnd &redial(FakeHost &from, const FakeHost &to) {
