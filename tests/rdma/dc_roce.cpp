@@ -51,37 +51,37 @@ TEST_ROCE(a_dial_that_waits_for_its_next_hop_holds_no_other_link_up) {
 TEST_ROCE(an_answer_that_waits_for_its_next_hop_holds_no_other_link_up) {
     Neighbours net;
     CHECK_OK(net.far.try_dial(net.hub.address()));
-    LinkEnd &slow = net.hub.accept();
-    CHECK_EQ(slow.try_send(make_frame(0, 8)), WEFT_ERR_BUSY);
+    Neighbours::await_lookups(1);
     LinkEnd &quick = net.near.dial(net.hub.address());
     exchange_frames(quick, net.hub.accept());
-    CHECK(slow.busy && !net.far.ends.back().up);
+    CHECK(net.hub.ends.size() == 1 && !net.far.ends.back().up);
 
     Neighbours::set_far(Neighbour::known);
-    poll_until([&] { return !slow.busy; });
-    exchange_frames(slow, net.far.await_up());
+    exchange_frames(net.hub.accept(), net.far.await_up());
 }
 
-TEST_ROCE(a_next_hop_that_does_not_answer_fails_the_link_at_either_end_and_says_why) {
+TEST_ROCE(either_end_says_why_if_a_next_hop_does_not_answer) {
+    constexpr const char *why = "finding the next hop to the peer on mlx5_2: Connection timed out";
     Neighbours net;
     Neighbours::set_far(Neighbour::absent);
     CHECK_OK(net.hub.try_dial(net.far.address()));
     net.hub.ends.back().expect_down(WEFT_ERR_UNREACHABLE);
+    CHECK_CONTAINS(net.hub.ends.back().reason, why);
+
+    net.hub.log_lines.clear();
     CHECK_OK(net.far.try_dial(net.hub.address()));
-    net.hub.accept().expect_down(WEFT_ERR_TIMED_OUT);
-    for (const LinkEnd &end : net.hub.ends) {
-        CHECK_CONTAINS(end.reason,
-                       "finding the next hop to the peer on mlx5_2: Connection timed out");
-    }
+    poll_until([&] { return !net.hub.log_lines.empty(); });
+    CHECK_CONTAINS(net.hub.log_lines[0], std::string("ignores a caller: ") + why);
+    CHECK_EQ(net.hub.ends.size(), 1);
 }
 
-TEST_ROCE(a_link_that_is_retired_before_its_next_hop_answers_still_tells_its_caller) {
+TEST_ROCE(a_link_whose_dialer_gave_up_during_the_lookup_is_closed) {
     Neighbours net;
     CHECK_OK(net.far.try_dial(net.hub.address()));
-    net.hub.accept().retire();
     Neighbours::await_lookups(1);
+    net.far.ends.back().retire();
     Neighbours::set_far(Neighbour::known);
-    net.far.ends.back().expect_down(WEFT_ERR_UNREACHABLE);
+    net.hub.accept().expect_down(WEFT_ERR_PEER_LOST);
 }
 
 TEST_ROCE(lookups_take_turns_and_those_that_were_given_up_leave_nothing) {
@@ -110,11 +110,12 @@ TEST_ROCE(lookups_take_turns_and_those_that_were_given_up_leave_nothing) {
 TEST_ROCE(a_device_that_fails_during_a_lookup_fails_the_link) {
     Neighbours net;
     CHECK_OK(net.hub.try_dial(net.far.address()));
-    Neighbours::await_lookups(1);
+    CHECK_OK(net.far.try_dial(net.hub.address()));
+    Neighbours::await_lookups(2);
     standin::break_device("mlx5_2");
     Neighbours::set_far(Neighbour::known);
-    poll_until([&] { return net.hub.ends.back().down.has_value(); });
-    CHECK(!net.hub.ends.back().up);
+    poll_until([&] { return net.hub.ends[0].down && net.far.ends[0].down; });
+    CHECK(net.hub.ends.size() == 1 && !net.hub.ends[0].up && !net.far.ends[0].up);
 }
 
 using Ipv4 = std::array<std::uint8_t, 4>;

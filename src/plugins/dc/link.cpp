@@ -14,17 +14,14 @@ constexpr std::chrono::seconds usual_timeout{5};
 
 } // namespace
 
-Link::Link(Port &port, Adapter &adapter, const verbs::Path &path, std::uint64_t id,
-           std::uint32_t target, std::uint64_t key)
+Link::Link(Port &port, Adapter &adapter, const verbs::Path &path, std::uint64_t id, Destination to)
     : weft_link_t{}, port_(port), adapter_(&adapter), id_(id),
       own_target_(target_at_start(adapter.target.addresses(), path)), back_(path.back),
       device_(adapter.site.port.device), device_name_(path.device),
-      remote_name_(path.remote + " target " + std::to_string(target)) {
-    destination = {{}, target, key};
-    if (adapter.next_hops) {
-        adapter.next_hops->find(path.ah, *this);
-    } else {
-        destination.ah = adapter.site.factory.ah(path.ah);
+      remote_name_(path.remote + " target " + std::to_string(to.target)) {
+    destination = std::move(to);
+    if (!destination.ah) {
+        lookup_ = &adapter.next_hops->find(path.ah, std::bind_front(&Link::on_next_hop, this));
     }
     flags = WEFT_LINK_SENDS_AT_ONCE;
     read_minimum = best_eager_limit;
@@ -37,6 +34,7 @@ Link::Link(Port &port, Adapter &adapter, const verbs::Path &path, std::uint64_t 
 }
 
 Link::~Link() {
+    give_lookup_up();
     if (adapter_ != nullptr) {
         adapter_->pool.evict(*this);
         adapter_->pool.count_borrower(-1);
@@ -66,6 +64,23 @@ void Link::dial() noexcept {
     pump();
 }
 
+// Until now the request for the link has been owed, and has held all else back.
+void Link::on_next_hop(verbs::Ah handle, const char *reason) noexcept {
+    lookup_ = nullptr;
+    destination.ah = std::move(handle);
+    if (!destination.ah && state_ == State::connecting) {
+        note_cause(reason);
+        fail(WEFT_ERR_UNREACHABLE, "there is no way to the peer (check its host and the network)");
+    }
+    port_.make_due(*this);
+}
+
+void Link::give_lookup_up() noexcept {
+    if (lookup_ != nullptr) {
+        std::exchange(lookup_, nullptr)->then = nullptr;
+    }
+}
+
 void Link::accept(const Header &header, const Hello &hello) noexcept {
     open_window();
     meet(header, hello);
@@ -74,19 +89,6 @@ void Link::accept(const Header &header, const Hello &hello) noexcept {
     if (port_.host().incoming(&port_.host(), this) != WEFT_OK) {
         retire();
     }
-}
-
-// Until now the packet that opens or closes the link has been owed, and has held all others back.
-void Link::on_next_hop(verbs::Ah handle, const char *reason) noexcept {
-    destination.ah = std::move(handle);
-    if (!destination.ah) {
-        if (state_ <= State::up) {
-            note_cause(reason);
-        }
-        fail(WEFT_ERR_TIMED_OUT, "there is no way to the peer (check its host and the network)");
-        drop_output();
-    }
-    port_.make_due(*this);
 }
 
 void Link::disown(const Hello &hello) noexcept {
@@ -207,7 +209,7 @@ void Link::fail(weft_status_t status, const char *why) noexcept {
 // The target goes on answering the peer's probes, so the peer must be told. An outage that outlasts
 // the time-out it notices by itself.
 void Link::owe_close() noexcept {
-    if (peer_id_ != 0 && (destination.ah || seeks_next_hop())) {
+    if (peer_id_ != 0 && destination.ah) {
         close_until_ =
             Clock::now() + (timeout_ != Clock::duration::max() ? timeout_ : usual_timeout);
         owed_ = Type::close;
@@ -219,7 +221,7 @@ void Link::lose_adapter() noexcept {
     fail(WEFT_ERR_PEER_LOST, "the device was removed or has failed (see `dmesg`)");
     drop_output();
     close_window();
-    stop_seeking();
+    give_lookup_up();
     destination.ah.reset();
     adapter_ = nullptr;
     port_.make_due(*this);

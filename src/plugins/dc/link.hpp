@@ -15,14 +15,10 @@ using Clock = std::chrono::steady_clock;
 struct Due;     ///< Links for which Link::settle() has something to do.
 struct Resting; ///< Links that post nothing for a while.
 
-class Link final : public weft_link_t,
-                   public Borrower,
-                   public NextHops::Seeker,
-                   public Hook<Due>,
-                   public Hook<Resting> {
+class Link final : public weft_link_t, public Borrower, public Hook<Due>, public Hook<Resting> {
 public:
-    Link(Port &port, Adapter &adapter, const verbs::Path &path, std::uint64_t id,
-         std::uint32_t target, std::uint64_t key);
+    /// A dialer on RoCE comes without an address handle, and has one looked up.
+    Link(Port &port, Adapter &adapter, const verbs::Path &path, std::uint64_t id, Destination to);
     ~Link();
 
     [[nodiscard]] std::uint64_t id() const { return id_; }
@@ -71,11 +67,12 @@ private:
     void on_turn() override;
     void on_refused(std::list<HeldWork> work) override;
     void on_error(ibv_wc_status status) override;
-    void on_next_hop(verbs::Ah handle, const char *reason) noexcept override;
 
     // link.cpp
     void open_window() noexcept;
     void close_window() noexcept;
+    void on_next_hop(verbs::Ah handle, const char *reason) noexcept;
+    void give_lookup_up() noexcept;
     void meet(const Header &header, const Hello &hello) noexcept;
     void take_frame(const Header &header, Bytes rest) noexcept;
     void take_control(const Header &header, Bytes rest) noexcept;
@@ -135,6 +132,7 @@ private:
     weft_status_t status_ = WEFT_OK;
     const char *why_ = "";
     std::string cause_; ///< What the device or the kernel said, if anything.
+    NextHops::Errand *lookup_ = nullptr;
     std::uint64_t packets_received_ = 0;
     std::uint64_t reposts_ = 0;
     const std::uint32_t own_target_;

@@ -44,6 +44,12 @@ public:
     [[nodiscard]] bool is_behind() const { return behind_; }
 
 private:
+    struct Greeting {
+        Header header;
+        Hello hello;
+        verbs::Path path; ///< The way back.
+    };
+
     // port.cpp
     unsigned receive(Adapter &adapter);
     unsigned receive_all(Adapter &adapter);
@@ -56,10 +62,11 @@ private:
 
     // port_setup.cpp
     void open_adapter(unsigned index);
-    Link &add_link(Adapter &adapter, const verbs::Path &path, std::uint32_t target,
-                   std::uint64_t key);
+    Link &add_link(Adapter &adapter, const verbs::Path &path, Destination to);
     void remove_link(const Link &link) noexcept;
     void take_greeting(Adapter &adapter, const Header &header, Bytes rest) noexcept;
+    void answer(Adapter &adapter, const Greeting &greeting, verbs::Ah handle) noexcept;
+    void ignore_caller(const Adapter &adapter, weft_status_t status, const char *reason) noexcept;
 
     const weft_host_t &host_;
     const Settings settings_;

@@ -45,8 +45,7 @@ void Port::open_adapter(unsigned index) {
                                                  max_targets / adapters_.size());
 }
 
-Link &Port::add_link(Adapter &adapter, const verbs::Path &path, std::uint32_t target,
-                     std::uint64_t key) {
+Link &Port::add_link(Adapter &adapter, const verbs::Path &path, Destination to) {
     if (vacant_.empty()) {
         vacant_.reserve(std::bit_ceil(links_.size() + 1)); // So that remove_link() cannot fail.
         links_.emplace_back();
@@ -55,7 +54,7 @@ Link &Port::add_link(Adapter &adapter, const verbs::Path &path, std::uint32_t ta
     const std::uint32_t index = vacant_.back();
     generation_ = std::max(generation_ + 1, 1U);
     const std::uint64_t id = std::uint64_t{generation_} << 32 | index;
-    links_[index] = std::make_unique<Link>(*this, adapter, path, id, target, key);
+    links_[index] = std::make_unique<Link>(*this, adapter, path, id, std::move(to));
     vacant_.pop_back();
     return *links_[index];
 }
@@ -82,14 +81,15 @@ Link *Port::connect(Bytes peer, unsigned number) {
         throw Error(WEFT_ERR_UNREACHABLE,
                     path.device + " has come back with another GID or MTU; make a new worker");
     }
-    Link &link = add_link(adapter, path, routes.paths[number].service, routes.key);
+    const auto target = static_cast<std::uint32_t>(routes.paths[number].service);
+    verbs::Ah handle = adapter.next_hops ? verbs::Ah() : adapter.site.factory.ah(path.ah);
+    Link &link = add_link(adapter, path, {std::move(handle), target, routes.key});
     link.dial();
     return &link;
 }
 
 /// A request for a link, or the answer for one that is no more.
 void Port::take_greeting(Adapter &adapter, const Header &header, Bytes rest) noexcept {
-    Link *link = nullptr;
     std::optional<Hello> hello = read_hello(rest);
     weft_reason_t reason;
     const weft_status_t status = with_reason(&reason, [&] {
@@ -101,18 +101,47 @@ void Port::take_greeting(Adapter &adapter, const Header &header, Bytes rest) noe
         if (target_at_start(adapter.target.addresses(), path) == 0) {
             throw Error(WEFT_ERR_PROTOCOL, "it is for another GID or MTU");
         }
-        link = &add_link(adapter, path, hello->target, hello->key);
+        const Greeting greeting{header, *hello, path};
+        if (!adapter.next_hops) {
+            answer(adapter, greeting, adapter.site.factory.ah(path.ah));
+            return;
+        }
+        adapter.next_hops->find(path.ah,
+                                [this, &adapter, greeting](verbs::Ah handle, const char *why) {
+                                    if (handle) {
+                                        answer(adapter, greeting, std::move(handle));
+                                    } else {
+                                        ignore_caller(adapter, WEFT_ERR_UNREACHABLE, why);
+                                    }
+                                });
     });
     if (status != WEFT_OK) {
-        with_reason(nullptr, [&] {
-            log_to(host_, status == WEFT_ERR_PROTOCOL ? WEFT_LOG_DEBUG : WEFT_LOG_WARN,
-                   "dc on " + adapter.site.port.info.name + " ignores a caller: " + reason.text);
-        });
-    } else if (header.type == Type::connect && !closing_) {
-        link->accept(header, *hello);
-    } else {
-        link->disown(*hello);
+        ignore_caller(adapter, status, reason.text);
     }
+}
+
+void Port::answer(Adapter &adapter, const Greeting &greeting, verbs::Ah handle) noexcept {
+    const Hello &hello = greeting.hello;
+    Link *link = nullptr;
+    weft_reason_t reason;
+    const weft_status_t status = with_reason(&reason, [&] {
+        link = &add_link(adapter, greeting.path, {std::move(handle), hello.target, hello.key});
+    });
+    if (status != WEFT_OK) {
+        ignore_caller(adapter, status, reason.text);
+    } else if (greeting.header.type == Type::connect && !closing_) {
+        link->accept(greeting.header, hello);
+    } else {
+        link->disown(hello);
+    }
+}
+
+void Port::ignore_caller(const Adapter &adapter, weft_status_t status,
+                         const char *reason) noexcept {
+    with_reason(nullptr, [&] {
+        log_to(host_, status == WEFT_ERR_PROTOCOL ? WEFT_LOG_DEBUG : WEFT_LOG_WARN,
+               "dc on " + adapter.site.port.info.name + " ignores a caller: " + reason);
+    });
 }
 
 } // namespace weft::dc
