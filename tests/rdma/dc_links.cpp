@@ -306,6 +306,20 @@ TEST_DC(the_device_answers_probes_for_a_process_that_does_not_poll) {
     CHECK_EQ(*peer.out.down, WEFT_ERR_TIMED_OUT);
 }
 
+TEST_DC(a_look_for_signs_of_life_that_finds_nothing_to_do_is_no_work) {
+    Linked pair;
+    pair.left.plugin.watch(pair.dialer.link, 800'000'000);
+    pair.left.arm();
+    // Other wake-ups are for completions, which are work.
+    unsigned done = 1;
+    for (int wake_ups = 0; done != 0; ++wake_ups) {
+        CHECK_LE(wake_ups, 20);
+        CHECK(pair.left.readable(20'000));
+        done = pair.left.poll();
+        pair.left.arm();
+    }
+}
+
 TEST_DC(a_link_reads_adds_swaps_and_sends_in_place_but_never_writes) {
     Linked pair;
     LinkEnd &end = pair.dialer;

@@ -86,7 +86,9 @@ unsigned Port::settle() {
 
 /// The part of a poll that takes system calls.
 unsigned Port::attend() {
-    const unsigned done = poller_.dispatch();
+    unsigned done = poller_.dispatch();
+    // A look for signs of life is no work, or an idle worker would never seem so. What it finds is.
+    done -= std::exchange(checked_, false) ? 1 : 0;
     for (auto &adapter : adapters_) {
         if (adapter && std::exchange(adapter->has_events, false) && !survives_events(*adapter)) {
             receive_all(*adapter);
@@ -190,6 +192,7 @@ void Port::on_short_alarm() {
 }
 
 void Port::check_links() {
+    checked_ = true;
     const Clock::time_point now = Clock::now();
     // The process may have been away since it last looked.
     for (const auto &adapter : adapters_) {

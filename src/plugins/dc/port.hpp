@@ -85,6 +85,7 @@ private:
     Clock::time_point short_alarm_at_ = Clock::time_point::max();
     Clock::time_point check_alarm_at_ = Clock::time_point::max();
     bool hurried_ = false;
+    bool checked_ = false; ///< `check_alarm_` has rung in this poll.
     Clock::time_point stalls_sought_at_;
 
     std::vector<std::unique_ptr<Adapter>> adapters_; ///< Null where the device has gone.
