@@ -264,6 +264,7 @@ TEST_TCP(routes_in_use_are_remembered_and_the_others_take_bounded_memory) {
 
 TEST_TCP(a_shortage_of_descriptors_is_not_taken_for_a_missing_route) {
     in_lab([] {
+        refuse({}); // Only this thread can skip the test.
         // The first is for the question, and the second for the name of the device.
         for (const Refusal &refusal : {Refusal{SYS_socket, EMFILE}, Refusal{SYS_ioctl, EMFILE}}) {
             Rails rails({"192.0.2.1/32", "198.51.100.1/32", "192.0.2.2/32", "198.51.100.2/32"});
