@@ -40,7 +40,8 @@ cmake_checks_versions_and_components() {
     finds 0 "0...<$((major + 1))"
     finds 1 "0...<$major.$minor.$patch"
     finds 1 "$major.$minor.$((patch + 1))"
-    finds 1 0.0.1
+    finds 0 "$major.0"
+    finds 1 "$((major + 1))"
     has err 'considered but not accepted'
     finds 0 'COMPONENTS weft_static memhooks OPTIONAL_COMPONENTS loom'
     finds 1 'COMPONENTS loom'
