@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Puts standard input under a key, or gets a key's value to standard output, by blocking calls. */
+/* Puts standard input under a key, prints a key's value, or deletes a key, by blocking calls. */
 #include "protocol.h"
 
 #include <weft/weft.h>
@@ -27,13 +27,24 @@ static void ignore(void *user_data, weft_endpoint_t *server, weft_status_t statu
     (void)user_data, (void)server, (void)status, (void)message;
 }
 
+/* The request of that name, or -1. */
+static int request_named(const char *verb) {
+    static const char *const verbs[] = {[KV_PUT] = "put", [KV_GET] = "get", [KV_DELETE] = "delete"};
+    for (int id = KV_PUT; id <= KV_DELETE; ++id) {
+        if (strcmp(verb, verbs[id]) == 0) {
+            return id;
+        }
+    }
+    return -1;
+}
+
 int main(int argc, char **argv) {
-    const int put = argc == 4 && strcmp(argv[2], "put") == 0;
-    if (!put && (argc != 4 || strcmp(argv[2], "get") != 0)) {
-        (void)fprintf(stderr, "usage: %s HOST:PORT put|get KEY\n", argv[0]);
+    const int id = argc == 4 ? request_named(argv[2]) : -1;
+    if (id < 0) {
+        (void)fprintf(stderr, "usage: %s HOST:PORT put|get|delete KEY\n", argv[0]);
         return 2;
     }
-    const size_t length = put ? fread(value, 1, sizeof value, stdin) : 0;
+    const size_t length = id == KV_PUT ? fread(value, 1, sizeof value, stdin) : 0;
     require(!ferror(stdin), "cannot read the value");
 
     weft_context_t *context = NULL;
@@ -46,8 +57,7 @@ int main(int argc, char **argv) {
 
     weft_completion_t answer;
     const weft_op_t *blocking = WEFT_OP(.flags = WEFT_OP_WAIT, .result = &answer);
-    check(weft_am_send(server, put ? KV_PUT : KV_GET, argv[3], strlen(argv[3]), value, length,
-                       blocking));
+    check(weft_am_send(server, (unsigned)id, argv[3], strlen(argv[3]), value, length, blocking));
     /* A mask of zero takes any tag. Naming the server ends the receive if the server dies. */
     check(weft_tag_receive(worker, server, value, sizeof value, 0, 0, blocking));
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// The key-value client in C++: standard input goes under a key, or its value to standard output.
+// The key-value client in C++: puts standard input under a key, prints its value, or deletes it.
 #include "protocol.h"
 
 #include <weft/weft.hpp>
@@ -19,7 +19,7 @@ std::string ask(const weft::SocketAddress &address, unsigned id, std::string_vie
     // aborted before its buffer goes.
     std::string answer(KV_MAX_VALUE, '\0');
     const weft::Request answered = worker.receive(server, answer, weft::any_tag);
-    server.am_send(id, std::as_bytes(std::span(key)), value).wait().check();
+    server.am_send(id, weft::bytes_of(key), value).wait().check();
     const weft::Result result = answered.wait().check();
     server.close().wait().check();
 
@@ -45,8 +45,10 @@ int main(int argc, char **argv) try {
     const std::string_view verb = argc == 4 ? argv[2] : "";
     if (verb == "put") {
         ask(argv[1], KV_PUT, argv[3], read_value());
+    } else if (verb == "delete") {
+        ask(argv[1], KV_DELETE, argv[3], {});
     } else if (verb != "get") {
-        std::cerr << "usage: " << argv[0] << " HOST:PORT put|get KEY\n";
+        std::cerr << "usage: " << argv[0] << " HOST:PORT put|get|delete KEY\n";
         return 2;
     } else if (!(std::cout << ask(argv[1], KV_GET, argv[3], {}) << std::flush)) {
         throw std::runtime_error("cannot write the value");

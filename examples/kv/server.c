@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A key-value server that runs until it is killed. All of its work is done in callbacks. */
+/* A key-value server that runs until SIGTERM or SIGINT. All of its work is done in callbacks. */
 #include "protocol.h"
 
 #include <weft/weft.h>
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
 
 /* The table and each unfinished operation hold a reference, so a get outlasts a later put. */
 typedef struct entry {
@@ -16,17 +18,27 @@ typedef struct entry {
     char bytes[]; /* The key, then the value. */
 } entry_t;
 
-static entry_t *table[KV_MAX_KEYS];
+typedef struct client {
+    weft_endpoint_t *endpoint;
+    LIST_ENTRY(client) others;
+} client_t;
 
-/* The key's place, else the first free one, else NULL. */
+static entry_t *table[KV_MAX_KEYS];
+static LIST_HEAD(, client) clients;
+static weft_worker_t *worker;
+static volatile sig_atomic_t stopping;
+
+/* The key's place, else a free one, else NULL. */
 static entry_t **find(const void *key, size_t length) {
+    entry_t **vacant = NULL;
     for (entry_t **place = table; place < table + KV_MAX_KEYS; ++place) {
-        if (*place == NULL ||
-            ((*place)->key_length == length && memcmp((*place)->bytes, key, length) == 0)) {
+        if (*place == NULL) {
+            vacant = place;
+        } else if ((*place)->key_length == length && memcmp((*place)->bytes, key, length) == 0) {
             return place;
         }
     }
-    return NULL;
+    return vacant;
 }
 
 static void release(entry_t *entry) {
@@ -35,7 +47,7 @@ static void release(entry_t *entry) {
     }
 }
 
-/* If this fails the client is gone, and on_error() deals with that. */
+/* If this fails the endpoint is closing or has ended, and the client learns of that. */
 static void answer(weft_endpoint_t *client, uint64_t verdict) {
     weft_tag_send(client, NULL, 0, verdict, NULL);
 }
@@ -92,23 +104,70 @@ static void on_get(void *user_data, const weft_am_t *get) {
     }
 }
 
-/* Runs however the client leaves, after the last completion of its endpoint. */
-static void on_error(void *user_data, weft_endpoint_t *client, weft_status_t status,
-                     const char *message) {
+static void on_delete(void *user_data, const weft_am_t *request) {
     (void)user_data;
-    if (status != WEFT_ERR_CLOSED) {
-        (void)fprintf(stderr, "%s\n", message);
+    entry_t **place = find(request->header, request->header_length);
+    const int found = place != NULL && *place != NULL;
+    if (found) {
+        release(*place);
+        *place = NULL;
     }
-    weft_endpoint_destroy(client);
+    answer(request->reply, found ? KV_DONE : KV_MISSING);
 }
 
-static void on_caller(void *worker, weft_caller_t *caller) {
-    weft_endpoint_t *client = NULL;
-    if (weft_caller_accept(caller, worker,
-                           WEFT_PARAMS(weft_endpoint_params_t, .on_error = on_error),
-                           &client) != WEFT_OK) {
-        (void)fprintf(stderr, "%s\n", weft_last_error());
+static void forget(client_t *client, weft_status_t status, const char *message) {
+    if (status != WEFT_OK && status != WEFT_ERR_CLOSED) {
+        (void)fprintf(stderr, "%s\n", message);
     }
+    weft_endpoint_destroy(client->endpoint);
+    LIST_REMOVE(client, others);
+    free(client);
+}
+
+/* Runs however the client leaves, after the last completion of its endpoint. */
+static void on_error(void *client, weft_endpoint_t *endpoint, weft_status_t status,
+                     const char *message) {
+    (void)endpoint;
+    forget(client, status, message);
+}
+
+/* Takes the place of on_error() once this side has begun to close. */
+static void on_closed(const weft_completion_t *completion) {
+    forget(completion->user_data, completion->status, completion->message);
+}
+
+static void on_caller(void *user_data, weft_caller_t *caller) {
+    (void)user_data;
+    client_t *client = malloc(sizeof *client);
+    if (client == NULL) {
+        weft_caller_reject(caller, NULL, 0);
+        return;
+    }
+    const weft_status_t status = weft_caller_accept(
+        caller, worker,
+        WEFT_PARAMS(weft_endpoint_params_t, .on_error = on_error, .user_data = client),
+        &client->endpoint);
+    if (status == WEFT_OK) {
+        LIST_INSERT_HEAD(&clients, client, others);
+        return;
+    }
+    (void)fprintf(stderr, "%s\n", weft_last_error());
+    free(client);
+    if (status == WEFT_ERR_LIMIT) { /* The caller still waits for an answer. */
+        weft_caller_reject(caller, NULL, 0);
+    }
+}
+
+/* A signal alone does not end a wait. */
+static void on_signal(int number) {
+    (void)number;
+    stopping = 1;
+    weft_worker_wake(worker);
+}
+
+static void handle_signals(void (*handler)(int)) {
+    (void)signal(SIGINT, handler);
+    (void)signal(SIGTERM, handler);
 }
 
 static void check(weft_status_t status) {
@@ -127,24 +186,48 @@ static void print_port(const weft_listener_t *listener) {
     (void)fflush(stdout);
 }
 
+/* Closes all at once, so that the clients that do not answer share one time-out. */
+static void close_clients(void) {
+    for (client_t *client = LIST_FIRST(&clients); client; client = LIST_NEXT(client, others)) {
+        check(weft_endpoint_close(client->endpoint,
+                                  WEFT_OP(.flags = WEFT_OP_ALWAYS_NOTIFY, .callback = on_closed,
+                                          .user_data = client,
+                                          .timeout_ns = KV_CLOSE_SECONDS * 1000000000ULL)));
+    }
+    while (!LIST_EMPTY(&clients)) {
+        check(weft_worker_wait(worker, WEFT_FOREVER));
+    }
+}
+
 int main(int argc, char **argv) {
     if (argc != 2) {
         (void)fprintf(stderr, "usage: %s ADDRESS:PORT\n", argv[0]);
         return 2;
     }
     weft_context_t *context = NULL;
-    weft_worker_t *worker = NULL;
     weft_listener_t *listener = NULL;
     check(weft_context_create(NULL, &context));
     check(weft_worker_create(context, NULL, &worker));
     check(weft_am_set_handler(worker, KV_PUT, on_put, NULL));
     check(weft_am_set_handler(worker, KV_GET, on_get, NULL));
-    check(weft_listener_create(worker,
-                               WEFT_PARAMS(weft_listener_params_t, .address.text = argv[1],
-                                           .on_caller = on_caller, .user_data = worker),
-                               &listener));
+    check(weft_am_set_handler(worker, KV_DELETE, on_delete, NULL));
+    check(weft_listener_create(
+        worker,
+        WEFT_PARAMS(weft_listener_params_t, .address.text = argv[1], .on_caller = on_caller),
+        &listener));
+    handle_signals(on_signal);
     print_port(listener);
-    for (;;) {
+    while (!stopping) {
         check(weft_worker_wait(worker, WEFT_FOREVER));
     }
+
+    handle_signals(SIG_DFL); /* The handler must not outlive the worker. */
+    weft_listener_destroy(listener);
+    close_clients();
+    weft_worker_destroy(worker);
+    weft_context_destroy(context);
+    for (size_t i = 0; i < KV_MAX_KEYS; ++i) {
+        release(table[i]);
+    }
+    return 0;
 }

@@ -4,16 +4,50 @@
 
 #include <weft/weft.hpp>
 
+#include <csignal>
 #include <iostream>
-#include <list>
+#include <map>
+#include <unordered_map>
 
 namespace {
 
 std::string key_of(weft::ActiveMessageRef request) {
-    return {reinterpret_cast<const char *>(request.header().data()), request.header().size()};
+    return std::string(weft::text_of(request.header()));
 }
 
-// If this fails the client is gone, and its error handler deals with that.
+void report(weft::Status status, std::string_view message) {
+    if (status != WEFT_OK && status != WEFT_ERR_CLOSED) {
+        std::cerr << message << '\n';
+    }
+}
+
+// While it lives, SIGINT and SIGTERM wake the worker. A signal alone does not end a wait.
+class StopSignal {
+public:
+    explicit StopSignal(const weft::Worker &worker) {
+        sleeper = &worker;
+        handle([](int) {
+            seen = 1;
+            sleeper->wake();
+        });
+    }
+    StopSignal(const StopSignal &) = delete;
+    StopSignal &operator=(const StopSignal &) = delete;
+    ~StopSignal() { handle(SIG_DFL); }
+
+    explicit operator bool() const { return seen != 0; }
+
+private:
+    static void handle(void (*handler)(int)) {
+        (void)std::signal(SIGINT, handler);
+        (void)std::signal(SIGTERM, handler);
+    }
+
+    static inline const weft::Worker *sleeper = nullptr;
+    static inline volatile std::sig_atomic_t seen = 0;
+};
+
+// If this fails the endpoint is closing or has ended, and the client learns of that.
 void answer(weft::EndpointRef client, std::uint64_t verdict) {
     client.send({}, verdict).detach();
 }
@@ -24,12 +58,31 @@ public:
         : listener_(worker_.listen(address, [this](weft::Caller caller) { accept(caller); })) {
         worker_.on_active_message(KV_PUT, [this](weft::ActiveMessageRef am) { put(am); });
         worker_.on_active_message(KV_GET, [this](weft::ActiveMessageRef am) { get(am); });
+        worker_.on_active_message(KV_DELETE, [this](weft::ActiveMessageRef am) {
+            answer(am.reply(), table_.erase(key_of(am)) != 0 ? KV_DONE : KV_MISSING);
+        });
     }
 
-    [[noreturn]] void run() const {
+    void run() const {
+        const StopSignal stop(worker_);
         std::cout << "listening on port " << listener_.address().port() << std::endl;
-        for (;;) {
+        while (!stop) {
             worker_.wait();
+        }
+    }
+
+    // Closes all at once, so that the clients that do not answer share one time-out. From then on
+    // their error handlers do not run.
+    void close() {
+        listener_.reset();
+        std::vector<weft::Request> closes;
+        closes.reserve(clients_.size());
+        for (const auto &[client, owner] : clients_) {
+            closes.push_back(client.close({.timeout = std::chrono::seconds(KV_CLOSE_SECONDS)}));
+        }
+        for (const weft::Request &request : closes) {
+            const weft::Result result = request.wait();
+            report(result.status(), result.message());
         }
     }
 
@@ -41,15 +94,15 @@ private:
         // Runs however the client leaves, after the last completion of its endpoint.
         const auto forget = [this](weft::EndpointRef client, weft::Status status,
                                    std::string_view message) {
-            if (status != WEFT_ERR_CLOSED) {
-                std::cerr << message << '\n';
-            }
-            clients_.remove_if([client](weft::EndpointRef other) { return other == client; });
+            report(status, message);
+            clients_.erase(client);
         };
         try {
-            clients_.push_back(worker_.accept(caller, {.on_error = forget}));
+            weft::Endpoint owner = worker_.accept(caller, {.on_error = forget});
+            const weft::EndpointRef client(owner.handle());
+            clients_.emplace(client, std::move(owner));
         } catch (const weft::Error &error) {
-            std::cerr << error.what() << '\n';
+            report(error.status(), error.what());
         }
     }
 
@@ -81,7 +134,7 @@ private:
     }
 
     std::map<std::string, Value> table_;
-    std::list<weft::Endpoint> clients_;
+    std::unordered_map<weft::EndpointRef, weft::Endpoint> clients_;
     weft::Worker worker_{weft::Context()};
     weft::Listener listener_;
 };
@@ -93,7 +146,10 @@ int main(int argc, char **argv) try {
         std::cerr << "usage: " << argv[0] << " ADDRESS:PORT\n";
         return 2;
     }
-    Server(argv[1]).run();
+    Server server(argv[1]);
+    server.run();
+    server.close();
+    return 0;
 } catch (const std::exception &error) {
     std::cerr << error.what() << '\n';
     return 1;

@@ -16,6 +16,7 @@ the_store_builds() {
     for source in {server,client}.{c,cpp}; do
         build_example "kv-${source/./-}" "kv/$source"
     done
+    build_example idler ../tests/docs/idler.c
 }
 
 # start_store LANGUAGE: sets `address` and `server`. The server ends with the case.
@@ -50,6 +51,22 @@ stores_and_fetches() {
     has err '^no such key$'
 }
 
+# deletes DELETER GETTER: one key goes, and those put before and after it stay.
+deletes() {
+    local key
+    for key in before gone after; do
+        ask 0 "$2" put "$key" <<<"$key"
+    done
+    ask 0 "$1" delete gone
+    ask 1 "$1" delete gone
+    has err '^no such key$'
+    ask 1 "$2" get gone
+    for key in before after; do
+        ask 0 "$2" get "$key"
+        has out "^$key$"
+    done
+}
+
 # serves_both_clients LANGUAGE
 serves_both_clients() {
     local client
@@ -62,6 +79,60 @@ serves_both_clients() {
         has err 'header has at most 2048 bytes'
     done
     ask 0 c get 'a key'
+    deletes c cpp
+    deletes cpp c
+}
+
+# ended PID STATUS
+ended() {
+    local status=0
+    timeout 60 tail -s 0.02 --pid="$1" -f /dev/null || fail "process $1 does not end"
+    wait "$1" || status=$?
+    [ "$status" = "$2" ] || fail "exit status $status, not $2: $(cat server.log)"
+}
+
+# start_idler: sets `idler`, a client that has been answered. Descriptor 4 then tells its fate.
+start_idler() {
+    exec 4< <(exec ./idler "$address")
+    idler=$!
+    idler_says answered
+}
+
+idler_says() {
+    local line=
+    read -r -t 60 -u 4 line || true
+    [ "$line" = "$1" ] || fail "the idle client said \"$line\", not \"$1\""
+}
+
+# ends_well LANGUAGE: the server outlives a killed client, and stops in order. Its death is an error.
+ends_well() {
+    start_store "$1"
+    start_idler
+    kill -KILL "$idler"
+    ended "$idler" 137
+    start_idler
+    ask 0 c put key <<<value
+    kill -TERM "$server"
+    idler_says closed
+    ended "$server" 0
+    has server.log "^peer .*:[0-9]+"
+    [ "$(wc -l <server.log)" = 1 ] || fail "the server complained: $(cat server.log)"
+
+    start_store "$1"
+    start_idler
+    kill -KILL "$server"
+    idler_says lost
+    ended "$server" 137
+    ask 1 "$1" get key
+    has err 'cannot connect'
+}
+
+the_c_server_ends_well() {
+    ends_well c
+}
+
+the_cpp_server_ends_well() {
+    ends_well cpp
 }
 
 the_c_server_serves_both_clients() {

@@ -25,6 +25,8 @@ part_docs() {
     check docs the_store_builds
     check docs the_c_server_serves_both_clients
     check docs the_cpp_server_serves_both_clients
+    check docs the_c_server_ends_well
+    check docs the_cpp_server_ends_well
     check docs the_plugin_runs_the_examples
     claims=$(python3 "$top/tests/docs/pages.py")
     for claim in $claims; do
