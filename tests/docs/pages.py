@@ -17,7 +17,8 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 PRELUDES = {
     "c": "#include <stdio.h>\n#include <stdlib.h>\n"
     "#include <weft/memhooks.h>\n#include <weft/weft.h>\n",
-    "cpp": "#include <iostream>\n#include <weft/weft.hpp>\nusing namespace std::chrono_literals;\n",
+    "cpp": "#include <iostream>\n#include <unordered_map>\n"
+    "#include <weft/weft.hpp>\nusing namespace std::chrono_literals;\n",
 }
 COMPILERS = {"c": "cc -std=c11", "cpp": "c++ -std=c++20"}
 WARNINGS = "-Wall -Wextra -Werror -Wno-missing-field-initializers -Wno-unused-parameter"
