@@ -16,6 +16,17 @@ constexpr std::size_t direct_length = 48 << 10;
 /// Up to this size a lone frame is put together on the stack, as send() is cheaper than sendmsg().
 constexpr std::size_t short_frame = 512;
 
+/// On a quiet socket the kernel copies a frame to the start of a page, and long buffers start near
+/// one too. An AMD processor copies slowly to a place just past its source's offset in the page, so
+/// fillers push a long payload this far in.
+constexpr std::size_t lead_in = 512;
+
+constexpr auto fillers = [] {
+    std::array<Prefix, lead_in / sizeof(Prefix)> all{};
+    all.fill(Prefix::filler());
+    return all;
+}();
+
 constexpr std::uint64_t zeros = 0;
 
 iovec piece_of(const void *data, std::size_t length) {
@@ -45,7 +56,7 @@ weft_status_t Output::send(Bytes header, Pieces payload, bool burst) noexcept {
     }
     try {
         return fits && (burst || full_) ? gather(prefix, header, payload)
-                                        : write_through(prefix, header, payload);
+                                        : write_through(prefix, header, payload, burst);
     } catch (const std::bad_alloc &) {
         fail(ENOMEM);
         return WEFT_ERR_BUSY;
@@ -59,9 +70,9 @@ weft_status_t Output::gather(Prefix prefix, Bytes header, Pieces payload) {
     return WEFT_IN_PROGRESS;
 }
 
-weft_status_t Output::write_through(Prefix prefix, Bytes header, Pieces payload) {
+weft_status_t Output::write_through(Prefix prefix, Bytes header, Pieces payload, bool burst) {
     std::array<std::byte, short_frame> assembled;
-    std::array<iovec, WEFT_FRAME_MAX_IOV + 4> pieces;
+    std::array<iovec, WEFT_FRAME_MAX_IOV + 5> pieces;
     iovec *end = pieces.data();
     const std::size_t earlier = waiting_.size();
     if (earlier != 0) {
@@ -72,6 +83,9 @@ weft_status_t Output::write_through(Prefix prefix, Bytes header, Pieces payload)
         assemble(assembled.data(), prefix, header, payload);
         *end++ = piece_of(assembled.data(), prefix.frame_size());
     } else {
+        if (prefix.length >= direct_length && !burst) {
+            *end++ = piece_of(fillers.data(), lead_in - prefix.head_size());
+        }
         *end++ = piece_of(&prefix, sizeof prefix);
         *end++ = piece_of(header.data(), header.size());
         end = std::copy(payload.begin(), payload.end(), end);

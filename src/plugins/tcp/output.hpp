@@ -32,7 +32,7 @@ public:
 
 private:
     weft_status_t gather(Prefix prefix, Bytes header, Pieces payload);
-    weft_status_t write_through(Prefix prefix, Bytes header, Pieces payload);
+    weft_status_t write_through(Prefix prefix, Bytes header, Pieces payload, bool burst);
     void keep_remainder(Pieces frame, std::size_t written);
     std::size_t write(Pieces pieces);
     void advance(std::size_t written);

@@ -24,8 +24,8 @@ struct Prefix {
                 static_cast<std::uint32_t>(length)};
     }
 
-    /// Stands alone between frames, and is skipped. It only draws an acknowledgement.
-    static Prefix filler() { return {static_cast<std::uint16_t>(~format_mark), 0, 0}; }
+    /// Stands alone between frames, and is skipped. It draws an acknowledgement, or takes room.
+    static constexpr Prefix filler() { return {static_cast<std::uint16_t>(~format_mark), 0, 0}; }
 
     static Prefix at(Bytes bytes) { return Reader(bytes).read<Prefix>(); }
 
