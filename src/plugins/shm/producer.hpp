@@ -38,6 +38,7 @@ public:
         if (!has_room() && !find_room()) {
             return false;
         }
+        const bool converses = baton.held();
         const Claim claim = claim_slot(baton);
         Slot &slot = *claim.slot;
         if (fits) {
@@ -47,6 +48,9 @@ public:
             put_aside(slot, header, payload, length);
         }
         publish(claim, header.size(), length);
+        if (converses && wanted_ <= max_prepared) {
+            prepare_next();
+        }
         return true;
     }
 
@@ -99,6 +103,8 @@ public:
 private:
     /// No value of `attention` equals this.
     static constexpr std::uint64_t never_calm = UINT64_MAX;
+    /// A longer payload may go past the cache, which having its lines here would slow down.
+    static constexpr std::size_t max_prepared = 4096 - cache_line;
 
     [[nodiscard]] Signals &signals() const { return *channel_.signals; }
 
@@ -158,6 +164,14 @@ private:
         }
         slot.side_position().store(start + (copier_.bypasses(length) ? Slot::bypassed : 0),
                                    std::memory_order_relaxed);
+    }
+
+    /// Fetches the lines for another payload like the last, while the peer works on its reply.
+    void prepare_next() const {
+        const std::byte *next = channel_.side + channel_.side_offset(side_start());
+        for (std::size_t at = 0; at < wanted_; at += cache_line) {
+            prefetch_to_write(next + at);
+        }
     }
 
     [[nodiscard]] std::uint64_t next_lap() const {
