@@ -249,4 +249,4 @@ def main(words: Sequence[str]) -> int:
         return 1
     except (UsageError, RunError, OSError) as error:
         print(f"weft-bench: {printable(str(error))}", file=sys.stderr)
-        return 2 if isinstance(error, UsageError | FileNotFoundError) else 1
+        return 2 if isinstance(error, UsageError | FileNotFoundError | IsADirectoryError) else 1

@@ -5,11 +5,11 @@ import itertools
 import math
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, TypeVar
 
 from .catalog import PARAMETERS, TESTS, UNITS, Point, Value
 from .errors import UsageError
@@ -20,6 +20,7 @@ MAX_NUMBER = (1 << 32) - 1
 MAX_CASES = 100_000
 
 Table = Mapping[str, Any]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,17 @@ def _within(place: str) -> Iterator[None]:
         raise UsageError(f"{place}: {error}") from None
 
 
+def _read(table: Table, key: str, reader: Callable[[object], T], default: object = None) -> T:
+    """An error names the key."""
+    with _within(key):
+        return reader(table.get(key, default))
+
+
 def _one_of(value: object, known: Collection[str]) -> str:
     if isinstance(value, str) and value in known:
         return value
     close = get_close_matches(str(value), known, n=1)
-    hint = f"did you mean {close[0]!r}?" if close else f"there are: {', '.join(known)}"
+    hint = f"did you mean {close[0]!r}?" if close else f"there are: {', '.join(known) or 'none'}"
     raise UsageError(f"{value!r} is unknown here; {hint}")
 
 
@@ -69,6 +76,10 @@ def _listed(value: object) -> list[object]:
     if value == []:
         raise UsageError("the list is empty")
     return value if isinstance(value, list) else [value]
+
+
+def _some_of(value: object, known: Collection[str]) -> list[str]:
+    return list(dict.fromkeys(_one_of(each, known) for each in _listed(value)))
 
 
 def _text(value: object) -> str:
@@ -150,19 +161,19 @@ def _sweep(table: Table, contenders: Collection[str]) -> Iterator[Case]:
     _table(table, ["name", "test", "metric", "contenders", "targets", "limit", *PARAMETERS])
     if "test" not in table or "transport" not in table:
         raise UsageError("it needs a test and a transport")
-    tests = list(dict.fromkeys(_one_of(test, TESTS) for test in _listed(table["test"])))
-    names = list(dict.fromkeys(_one_of(name, contenders)
-                               for name in _listed(table.get("contenders", "weft"))))
+    tests = _read(table, "test", lambda value: _some_of(value, TESTS))
+    names = _read(table, "contenders", lambda value: _some_of(value, contenders), "weft")
     with _within("targets"):
         targets = {name: positive(ratio)
                    for name, ratio in _table(table.get("targets", {}), names[1:]).items()}
-    limit = positive(table["limit"]) if "limit" in table else None
+    limit = _read(table, "limit", positive) if "limit" in table else None
     grid = {name: _values(name, table[name]) for name in PARAMETERS if name in table}
     for name in grid:
         if not any(TESTS[test].takes(name) for test in tests):
             raise UsageError(f"{name} applies to none of its tests")
     for test in tests:
-        metric = _one_of(table.get("metric", TESTS[test].metrics[0]), TESTS[test].metrics)
+        with _within("metric"):
+            metric = _one_of(table.get("metric", TESTS[test].metrics[0]), TESTS[test].metrics)
         own = {name: values for name, values in grid.items() if TESTS[test].takes(name)}
         axis = _axis(own)
         order = sorted(own, key=lambda name: name == axis)  # Each series stays together.
@@ -178,7 +189,7 @@ def _cases(sweeps: object, contenders: Collection[str]) -> list[Case]:
             table = _table(given)
             if "name" not in table or any(case.sweep == table["name"] for case in cases):
                 raise UsageError("it needs a name of its own")
-            _text(table["name"])
+            _read(table, "name", _text)
             cases += itertools.islice(_sweep(table, contenders), MAX_CASES + 1)
             if len(cases) > MAX_CASES:
                 raise UsageError(f"that makes more than {MAX_CASES} cases")
@@ -199,7 +210,7 @@ def parse(text: str, origin: str) -> Description:
             with _within(f"contender {name}"):
                 contenders[name] = _contender(name, given)
         return Description(
-            text, _text(top.get("title", "Benchmarks")), whole_number(top.get("rounds", 5)),
-            positive(top.get("seconds", 0.2)),
-            whole_number(top["iterations"]) if "iterations" in top else None,
+            text, _read(top, "title", _text, "Benchmarks"), _read(top, "rounds", whole_number, 5),
+            _read(top, "seconds", positive, 0.2),
+            _read(top, "iterations", whole_number) if "iterations" in top else None,
             contenders, _cases(top["sweep"], contenders))
