@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from .catalog import METRICS, Metric, describe
+from .catalog import METRICS, Metric, Point, describe
 from .noise import Evidence, match, weigh
 from .results import Case, Results, Sample
 
@@ -60,9 +60,13 @@ def position(row: Row) -> int:
     return int(row.case.point[row.case.axis]) if row.case.axis else 0
 
 
+def fixed_part(case: Case) -> Point:
+    """What the cases of its series have in common."""
+    return {name: value for name, value in case.point.items() if name != case.axis}
+
+
 def series_name(case: Case) -> str:
-    fixed = {name: value for name, value in case.point.items() if name != case.axis}
-    return f"{case.sweep}: {describe(fixed)}"
+    return f"{case.sweep}: {describe(fixed_part(case))}"
 
 
 def series_of(rows: Sequence[Row]) -> list[list[Row]]:

@@ -2,17 +2,18 @@
 """Draws the plots, as PNG. Only this module needs matplotlib."""
 
 import io
+import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import count
 from statistics import median
 from typing import Any
 
-from matplotlib import rc_context, ticker
+from matplotlib import colormaps, rc_context, ticker
 from matplotlib.figure import Figure
 
-from .analysis import Row, position, series_name
-from .catalog import PARAMETERS, short_number
+from .analysis import Row, fixed_part, position, series_name
+from .catalog import PARAMETERS, describe, short_number
 from .cliffs import Cliff
 from .description import PROGRAMS
 from .noise import SAME_PLACEMENT, Evidence
@@ -23,6 +24,7 @@ STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False,
 # Okabe and Ito's colours, which are told apart with any colour vision.
 COLOURS = ("#0072b2", "#d55e00", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#000000")
 MARKERS = "osD^vPX"
+DEEPEST_LEAD = 8  # In an overview, this lead or its inverse has the darkest colour.
 
 
 def _styles(names: Sequence[str]) -> dict[str, int]:
@@ -127,6 +129,38 @@ def plot_series(rows: Sequence[Row], cliffs: Sequence[Cliff]) -> bytes:
             _draw_ratios(panels[1], rows)
         for panel in panels:
             _label_positions(panel, rows)
+        return _png(figure)
+
+
+def _draw_cell(axes: Any, x: int, y: int, row: Row) -> None:
+    ratio = row.ratio(row.case.contenders[1])
+    if ratio is None or not row.steady:
+        return
+    depth = math.log(ratio.lead, DEEPEST_LEAD)
+    axes.fill_between([x - 0.5, x + 0.5], y - 0.5, y + 0.5, edgecolor="white",
+                      facecolor=colormaps["RdBu"](0.5 + depth / 2))
+    axes.text(x, y, f"{ratio.lead:.{2 if ratio.lead < 1 else 1 if ratio.lead < 9.95 else 0}f}",
+              ha="center", va="center", fontsize=7, color="white" if abs(depth) > 0.6 else "black",
+              fontweight="bold" if ratio.lead < 1 else "normal")
+
+
+def plot_overview(series: Sequence[Sequence[Row]]) -> bytes:
+    """A line of cells for each series. They share an axis and their first two contenders."""
+    first = series[0][0].case
+    positions = sorted({position(row) for rows in series for row in rows})
+    with rc_context(STYLE):
+        figure = Figure(figsize=(2.5 + 0.32 * len(positions), 1 + 0.22 * len(series)),
+                        layout="constrained")
+        figure.suptitle(f"Lead of {first.contenders[0]} over {first.contenders[1]} "
+                        "(above 1 is ahead)")
+        axes = figure.subplots()
+        for y, rows in enumerate(series):
+            for row in rows:
+                _draw_cell(axes, positions.index(position(row)), y, row)
+        axes.set_xticks(range(len(positions)), map(short_number, positions), fontsize=7)
+        axes.set_yticks(range(len(series)), [describe(fixed_part(rows[0].case)) for rows in series])
+        axes.set(xlabel=first.axis, xlim=(-0.5, len(positions) - 0.5),
+                 ylim=(len(series) - 0.5, -0.5))
         return _png(figure)
 
 

@@ -17,7 +17,8 @@ from .tables import Table, as_html
 
 NO_PLOTS = "There are no plots, because matplotlib is missing (Debian: python3-matplotlib)."
 PLOT_LEGEND = ("A band spans the samples. A hollow figure saw another placement of the CPUs than "
-               "the rest of its plot, and a hollow ratio is not clearly different from 1.")
+               "the rest of its plot, and a hollow ratio is not clearly different from 1. An "
+               "overview has a gap where the contenders saw no common placement.")
 LONG_TABLE = 20  # Rows. One with more is folded.
 CSS = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 72em; margin: 2em auto; padding: 0 1em }
@@ -37,12 +38,25 @@ class Plot:
     table: Table | None  # The figures in it, if no other table has them.
 
 
+def _overviews(rows: Sequence[Row]) -> list[Plot]:
+    from .plots import plot_overview
+
+    alike: dict[tuple[str | None, str, str], list[list[Row]]] = {}
+    for series in series_of(rows):
+        axis, names = series[0].case.axis, series[0].case.contenders
+        if len(names) > 1 and any(row.ratio(names[1]) for row in series):
+            alike.setdefault((axis, names[0], names[1]), []).append(series)
+    return [Plot(f"Overview: {subject} and {other} by {axis}", plot_overview(members), None)
+            for (axis, subject, other), members in alike.items() if len(members) > 1]
+
+
 def _plots(rows: Sequence[Row], cliffs: Sequence[Cliff]) -> list[Plot]:
     from .plots import plot_leads, plot_series
 
     single = [row for row in rows if not row.case.axis
               and any(row.ratio(name) for name in row.case.contenders[1:])]
     plots = [Plot("Leads", plot_leads(single), None)] if single else []
+    plots += _overviews(rows)
     for series in series_of(rows):
         name = series_name(series[0].case)
         png = plot_series(series, [cliff for cliff in cliffs if cliff.series == name])

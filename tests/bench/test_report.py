@@ -49,3 +49,17 @@ class ReportTest(Test):
         self.assertEqual([image[:4] for image in images], [b"\x89PNG"] * 2)
         self.assertEqual(images, [path.read_bytes() for path in sorted(plots.iterdir())])
         self.assertNotIn("<script", text)
+
+    def test_series_along_one_axis_get_an_overview(self) -> None:
+        if not available("matplotlib.figure"):
+            self.skipTest("matplotlib is not installed")
+        cases = [replace(case(size, sweep, "size"), contenders=["weft", HOSTILE])
+                 for sweep in ("one", "two") for size in (8, 16)]
+        records: list[Record] = []
+        for index, time in enumerate([0.1, 1, 30]):
+            records += samples(around(time), index=index) + samples(around(2), HOSTILE, index)
+        plots = self.scratch / "plots"
+        self.tool(0, "report", self.save("r", cases, records), "-o", self.scratch / "report.html",
+                  "--plots", plots)
+        self.assertEqual(["overview" in path.name for path in sorted(plots.iterdir())],
+                         [True, False, False])
