@@ -25,6 +25,7 @@ done
 refused --iterations --local --iterations 0
 refused --window --local --test tag_bw --window 0
 refused --window --local --test tag_bw --window 1M
+refused "from 1 to 65536" --local --test tag_lat --window 0
 refused --cpus --local --cpus 0
 refused --cpus --local --threads 2 --cpus 0,0
 refused --threads --local --threads 0

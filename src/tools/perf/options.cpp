@@ -52,8 +52,9 @@ void complete_plan(Plan &plan, const Arguments &arguments) {
                             plan.separate_buffers()
                                 ? std::clamp<std::uint64_t>(plan.messages_in(256 * mib), 1, 64)
                                 : 64);
+    plan.check_window();
     if (!bandwidth) {
-        plan.window = std::min<std::uint64_t>(plan.window, 1);
+        plan.window = 1;
     }
     plan.check();
 }

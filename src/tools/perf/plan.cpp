@@ -73,6 +73,10 @@ std::uint64_t Plan::messages_in(std::uint64_t volume) const {
     return volume / std::max<std::uint64_t>(size, 1);
 }
 
+void Plan::check_window() const {
+    check_range("--window", window, 1, max_window);
+}
+
 void Plan::check() const {
     if (test_index >= tests.size() || memory > Memory::registered ||
         protocol > Protocol::rendezvous) {

@@ -105,6 +105,8 @@ struct Plan {
 
     /// Throws an Error with WEFT_ERR_SETTING unless this can be run.
     void check() const;
+    /// The same for the window as it was given, before a latency test makes it 1.
+    void check_window() const;
 
     [[nodiscard]] Writer pack() const;
 
