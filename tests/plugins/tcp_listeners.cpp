@@ -211,7 +211,7 @@ TEST_TCP(a_dismissal_arrives_and_is_no_reset_even_with_input_unread) {
         if (!caller_left) {
             call.caller.expect(last);
             call.caller.expect_down(WEFT_ERR_PEER_LOST);
-            CHECK_EQ(call.caller.reason, "the peer closed the connection");
+            CHECK_EQ(call.caller.reason, "the peer exited or closed the connection");
         }
     }
     CHECK_EQ(open_descriptors(), before);

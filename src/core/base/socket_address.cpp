@@ -43,7 +43,7 @@ std::string scope_text(std::uint32_t scope) {
                                                          : text("%{}", scope);
 }
 
-HostAndPort parse_text(std::string_view given, const char *name) {
+HostAndPort parse_text(std::string_view given) {
     const std::size_t colon = given.rfind(':');
     std::string_view host = given.substr(0, colon);
     const bool bracketed = host.starts_with('[') && host.ends_with(']');
@@ -60,8 +60,8 @@ HostAndPort parse_text(std::string_view given, const char *name) {
     if (!well_formed || (bracketed && !result.numeric)) {
         raise(
             WEFT_ERR_INVALID,
-            R"(`{}`: "{}" is not HOST:PORT, as in "192.0.2.1:7000", "[::1]:7000" or, to listen on every address, ":7000")",
-            name, printable(given.substr(0, 256)));
+            R"("{}" is not HOST:PORT, as in "192.0.2.1:7000", "[::1]:7000" or, to listen on every address, ":7000")",
+            printable(given.substr(0, 256)));
     }
     return result;
 }
@@ -117,7 +117,7 @@ HostAndPort HostAndPort::parse(const weft_socket_address_t &given, const char *n
         raise(WEFT_ERR_INVALID, "`{}` needs either `text` or `address`", name);
     }
     if (given.text != nullptr) {
-        return parse_text(given.text, name);
+        return parse_text(given.text);
     }
     if (given.length < sizeof(sockaddr_in) || size_of(given.address->sa_family) == 0 ||
         given.length < size_of(given.address->sa_family)) {

@@ -177,7 +177,7 @@ void Link::give_up(int code) {
 
 /// `code` is an errno value, or zero if the peer closed the connection.
 void Link::end(int code) {
-    weft_reason_t reason{"the peer closed the connection"};
+    weft_reason_t reason{"the peer exited or closed the connection"};
     const bool connecting = state_ == State::connecting;
     if (!connecting && is_silence(code)) {
         with_reason(&reason, [&] { throw Error(WEFT_ERR_TIMED_OUT, describe_silence(code)); });
