@@ -9,6 +9,7 @@
 
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <thread>
 
 #define TEST_SHM(name) TEST_ON("shm", name)
 
@@ -306,6 +307,26 @@ TEST_SHM(wake_ups_survive_a_denied_membarrier) {
                 pair.acceptor.expect(make_frame(0, 8));
             }
         }).join();
+    }
+}
+
+TEST_SHM(a_wake_up_that_the_kernel_has_no_memory_for_is_sent_again) {
+    for (const int error : {ENOMEM, ENOBUFS}) {
+        Linked pair;
+        pair.left.arm();
+        pair.right.arm();
+        bool refused = false;
+        std::thread([&] {
+            refused = try_refuse({{SYS_sendto, error}});
+            guarded([&] { CHECK_EQ(pair.dialer.try_send(make_frame(0, 8)), WEFT_OK); });
+        }).join();
+        throw_deferred_failure();
+        if (!refused) {
+            skip("this system has no seccomp filters");
+        }
+        CHECK(!pair.right.readable());
+        pair.left.sleep_until([&] { return pair.right.readable(); });
+        pair.acceptor.expect(make_frame(0, 8));
     }
 }
 

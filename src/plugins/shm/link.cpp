@@ -62,8 +62,14 @@ weft_status_t Link::alert_consumer() noexcept {
 
 void Link::ring_doorbell() {
     if (peer_doorbell_.ring(peer_button_)) {
-        // If this fails, the peer has bytes to wake it already, or is gone.
-        ::send(fd(), "", 1, MSG_NOSIGNAL);
+        wake_peer();
+    }
+}
+
+void Link::wake_peer() {
+    // After any other failure, the peer has bytes to wake it already, or is gone.
+    if (::send(fd(), "", 1, MSG_NOSIGNAL) < 0 && (errno == ENOMEM || errno == ENOBUFS)) {
+        port_.retry_later(*this);
     }
 }
 

@@ -46,9 +46,10 @@ public:
     [[nodiscard]] State state() const { return state_; }
     [[nodiscard]] Clock::time_point created() const { return created_; }
 
-    /// Whether its set-up waits for something that no event announces, and so needs retry().
+    /// Whether an unfinished link waits for something that no event announces, and so needs
+    /// retry(). One that is up is unfinished only while it owes its peer a wake-up.
     [[nodiscard]] bool is_held_up() const {
-        return state_ == State::dialing || state_ == State::answering;
+        return state_ == State::dialing || state_ == State::answering || state_ == State::up;
     }
     void retry();
 
@@ -126,6 +127,7 @@ private:
     }
     void release();
     void ring_doorbell();
+    void wake_peer();
     bool unblock();
     void hang_up();
     void fail(weft_status_t status, const char *reason);

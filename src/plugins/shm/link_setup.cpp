@@ -28,7 +28,10 @@ Link::Link(Port &port, Fd socket) : Link(port, std::move(socket), State::accepti
 
 void Link::retry() {
     weft_reason_t reason;
-    if (state_ == State::answering) {
+    if (state_ == State::up) {
+        Hook<Unfinished>::unlink();
+        wake_peer();
+    } else if (state_ == State::answering) {
         finish_accepting();
     } else if (with_reason(&reason, [this] { try_dial(); }) != WEFT_OK) {
         fail(WEFT_ERR_UNREACHABLE, reason.text);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// Moves links between polling and the doorbell, and looks after those that are not up yet.
+// Moves links between polling and the doorbell, and looks after those that are unfinished.
 #include "plugins/shm/port.hpp"
 
 #include <linux/membarrier.h>
@@ -48,10 +48,16 @@ Port::~Port() {
 Link *Port::connect(Bytes peer) {
     auto *link = new Link(*this, Address::parse(peer));
     if (link->state() == Link::State::dialing) {
-        unfinished_.push_back(*link);
-        set_alarm(retry_delay);
+        retry_later(*link);
     }
     return link;
+}
+
+void Port::retry_later(Link &link) {
+    if (!unfinished_.contains(link)) {
+        unfinished_.push_back(link);
+        set_alarm(retry_delay);
+    }
 }
 
 void Port::accept(Fd socket) {

@@ -52,6 +52,7 @@ public:
             watch_swollen(link);
         }
     }
+    void retry_later(Link &link);
     void discard(Link &link);
     void report_denied_read(int code) noexcept;
 
