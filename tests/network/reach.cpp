@@ -44,6 +44,21 @@ TEST_BOTH_WAYS(one_open_direction_gives_every_rail) {
     check_works_on(c, "rail0,rail1");
 }
 
+TEST_ONCE(dials_that_go_unanswered_after_a_reset_are_not_taken_for_refusals) {
+    const Network network(2);
+    const Settings patient{"KEEPALIVE_TIMEOUT=600s"};
+    Connection c(network, Via::address, patient, patient);
+    c.await_rails("rail0,rail1");
+    network.near.filter(opening + "drop");
+    network.far.filter(opening + "drop");
+    network.near.reset_connections();
+    progress_for(3s); // A silent dial is started afresh after two.
+    CHECK_EQ(c.ab.ending.message + c.ba.ending.message, "");
+    network.restore();
+    check_delivery(c.ab, c.b);
+    c.close_in_order();
+}
+
 TEST_BOTH_WAYS(rails_work_over_ipv6) {
     const Network network(2, Family::ipv6);
     Connection c(network, via);

@@ -29,10 +29,11 @@ std::string carrier_of(const Endpoint &endpoint) {
 
 TEST_ON("rdma", loss_duplication_and_reordering_lose_nothing_and_kill_nobody) {
     const Network network;
-    // A device repeats a lost packet only after its time-out, so silences are long.
+    // A device repeats a lost packet only after its time-out, so silences are long. The pause
+    // must also fit well within the quarter of the time-out that a new dial is given.
     const bool datagrams = transport() == "ud";
     Connection c(network, Via::address,
-                 {datagrams ? "KEEPALIVE_TIMEOUT=3s" : "KEEPALIVE_TIMEOUT=20s"});
+                 {datagrams ? "KEEPALIVE_TIMEOUT=3s" : "KEEPALIVE_TIMEOUT=40s"});
     Traffic traffic(c);
     traffic.run(1);
     impair(0, std::string(datagrams ? "loss 5% duplicate 5%" : "loss 0.5% duplicate 0.5%") +
@@ -51,6 +52,22 @@ TEST_ON("rdma", loss_duplication_and_reordering_lose_nothing_and_kill_nobody) {
     }
     c.close_in_order();
     CHECK(!datagrams || (c.a.log() + c.b.log()).empty());
+}
+
+TEST_ON("rc", a_peer_may_compute_after_its_device_has_refused_a_key) {
+    const Network network;
+    const Settings patient{"KEEPALIVE_TIMEOUT=40s"};
+    Connection c(network, Via::address, patient, patient);
+    Buffer bytes(8);
+    const Key retired =
+        unpack_key(c.a, packed_key(Exposed(c.b, Origin::registered, bytes.size()).region));
+    c.b.paused = true;
+    const Op refused = put(c.ab, bytes, retired, 0);
+    progress_for(4s); // A silent dial is started afresh after two.
+    CHECK_EQ(c.ab.ending.message, "");
+    c.b.paused = false;
+    CHECK_EQ(outcome(c.ab, refused), WEFT_ERR_ACCESS);
+    check_delivery(c.ab, c.b);
 }
 
 /// Messages from one named region into another, which the devices move without a copy.

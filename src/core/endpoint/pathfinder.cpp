@@ -230,10 +230,12 @@ bool Pathfinder::search_is_over(TimePoint now) {
         }
         dialling = dialling || !link->established();
     }
-    // After a hang-up, a refusal on every path means that the peer is gone.
+    // After a hang-up, a refusal on every path means that the peer is gone. Silence is no refusal.
     const bool all_refused =
         std::all_of(candidates_.begin(), candidates_.end(), [](const auto &each) {
-            return each.hopeless || (each.failures != 0 && each.latest.status() != WEFT_ERR_BUSY);
+            const weft_status_t status = each.latest.status();
+            return each.hopeless ||
+                   (each.failures != 0 && status != WEFT_ERR_BUSY && status != WEFT_ERR_TIMED_OUT);
         });
     return now >= search_->deadline || (search_->loss != Loss::silence && !dialling && all_refused);
 }
