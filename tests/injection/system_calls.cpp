@@ -55,7 +55,8 @@ void with_failing_system_call(unsigned number, int error, const std::function<vo
     std::atomic<int> questions{not_yet};
     std::atomic<bool> ended{false};
     const auto filtered = [&] {
-        if ((questions = ask_about(number)) >= 0) {
+        questions = ask_about(number);
+        if (questions >= 0) {
             guarded(body);
         }
     };
