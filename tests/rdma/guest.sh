@@ -57,13 +57,16 @@ write_job() {
     install "$parts/rail.sh" "$job/bin/rail"
 }
 
+# Under QEMU 7.2, one processor can run into a breakpoint that the other has already removed while
+# patching the kernel's code, and the kernel panics. Most patching is at boot. The clock's watchdog
+# would cause more on a loaded host, so it is off.
 boot() {
     local share=security_model=none,multidevs=remap
     timeout --foreground --kill-after=2 "$seconds" \
         qemu-system-x86_64 -accel tcg,thread=multi -cpu max -smp 2 -m 4096 \
         -nodefaults -nic none -display none -no-reboot -serial "file:$job/console" \
         -kernel "$cache/vmlinuz" -initrd "$cache/initrd" \
-        -append 'console=ttyS0 quiet panic=-1 mitigations=off init_on_alloc=0' \
+        -append 'console=ttyS0 quiet panic=-1 mitigations=off init_on_alloc=0 tsc=nowatchdog' \
         -device virtio-serial-pci -chardev stdio,id=out,signal=off -device virtconsole,chardev=out \
         -virtfs "local,path=/,mount_tag=host,readonly=on,$share" \
         -virtfs "local,path=${PWD//,/,,},mount_tag=cwd,$share" \
@@ -90,9 +93,15 @@ prepare
 job=$(mktemp -d)
 trap 'rm -rf "$job"' EXIT
 write_job "$@"
-status=0
-boot || status=$?
-[[ ! -s $job/status ]] || exit "$(<"$job/status")"
+for boots_left in 2 1 0; do
+    status=0
+    boot || status=$?
+    [[ ! -s $job/status ]] || exit "$(<"$job/status")"
+    if ((boots_left == 0)) || [[ -e $job/begun ]] || ! grep -aq 'Oops: int3' "$job/console"; then
+        break
+    fi
+    echo "The guest's kernel panicked before the command began. Booting it again." >&2
+done
 
 tail -n 40 "$job/console" >&2
 if ((status == 124 || status == 137)); then

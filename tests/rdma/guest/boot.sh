@@ -56,6 +56,7 @@ done
 } | ip -batch -
 rail reset
 
+: >/run/job/begun
 cd "$cwd" && bash /run/job/command 2>&1 | cat
 echo "${PIPESTATUS[0]}" >/run/job/status
 sync
